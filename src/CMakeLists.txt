@@ -1,0 +1,41 @@
+# Each folder includes only those before it. tests/test_layers.py reads this list.
+set(folders base parallel grid io operators networks factors solver sampler estimates problem
+            synthetic calibration training run)
+
+list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+
+# What the library's own code sees, and with it the command and the tests.
+add_library(tessera_internals INTERFACE)
+target_include_directories(tessera_internals INTERFACE . ../include)
+target_link_libraries(tessera_internals INTERFACE
+  LibTorch MPI::MPI_CXX PkgConfig::PETSc HDF5::HDF5 HighFive::Include PkgConfig::CFITSIO GDAL::GDAL
+  ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_definitions(tessera_internals INTERFACE TESSERA_VERSION="${PROJECT_VERSION}")
+# The same for all, so that they can share one precompiled header.
+target_compile_options(tessera_internals INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fPIC>)
+
+add_library(tessera_core SHARED ${sources})
+add_library(Tessera::tessera ALIAS tessera_core)
+set_target_properties(tessera_core PROPERTIES OUTPUT_NAME tessera EXPORT_NAME tessera DEFINE_SYMBOL "")
+target_include_directories(tessera_core PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(tessera_core PUBLIC cxx_std_20)
+target_link_libraries(tessera_core PUBLIC MPI::MPI_CXX PRIVATE tessera_internals)
+target_precompile_headers(tessera_core PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:<ATen/ATen.h$<ANGLE-R>;<nlohmann/json.hpp$<ANGLE-R>;<fmt/ranges.h$<ANGLE-R>>")
+
+set_source_files_properties(grid/noise.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-math-errno;-fopenmp-simd" SKIP_PRECOMPILE_HEADERS ON)
+if(TESSERA_CUDA)
+  add_library(tessera_cuda STATIC grid/philox.cu)
+  set_target_properties(tessera_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(tessera_cuda PRIVATE .)
+  target_link_libraries(tessera_core PRIVATE tessera_cuda)
+  set_property(SOURCE grid/noise.cpp PROPERTY COMPILE_DEFINITIONS TESSERA_CUDA)
+endif()
+
+set(models ${PROJECT_SOURCE_DIR}/models)
+set_source_files_properties(networks/builtin_files.cpp PROPERTIES
+  COMPILE_DEFINITIONS MODELS="${models}" SKIP_PRECOMPILE_HEADERS ON
+  OBJECT_DEPENDS "${models}/grey.safetensors;${models}/colour.safetensors")

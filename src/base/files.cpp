@@ -1,0 +1,87 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "base/error.hpp"
+
+namespace tessera {
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+/// False, with errno set, if the data did not reach the disk.
+bool sync(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY);
+  if (descriptor < 0) return false;
+  const bool synced = fsync(descriptor) == 0;
+  close(descriptor);
+  return synced;
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const fs::path& path) : size_(fs::file_size(path)) {
+  require(size_ > 0, "the file is empty");
+  const int descriptor = open(path.c_str(), O_RDONLY);
+  require(descriptor >= 0, "{}", last_error());
+  start_ = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor, 0);
+  close(descriptor);
+  require(start_ != MAP_FAILED, "{}", last_error());
+}
+
+MappedFile::~MappedFile() { munmap(start_, size_); }
+
+FileLock::FileLock(const fs::path& guarded)
+    : path_(with_suffix(guarded, ".lock")),
+      descriptor_(open(path_.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0666)) {
+  require(descriptor_ >= 0, "{}: cannot write there ({}); choose another path", guarded.string(),
+          last_error());
+  // Other errors mean a file system without locks, which must not stop a run.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(descriptor_);
+    refuse("{}: another job is writing it; wait for that job, or choose another path",
+           guarded.string());
+  }
+}
+
+FileLock::~FileLock() {
+  unlink(path_.c_str());
+  close(descriptor_);
+}
+
+fs::path with_suffix(const fs::path& path, std::string_view suffix) {
+  return fs::path(path) += suffix;
+}
+
+fs::path folder_of(const fs::path& path) { return fs::absolute(path).parent_path(); }
+
+std::string lowercase_extension(const fs::path& path) {
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  return extension;
+}
+
+void publish(const fs::path& path) {
+  if (!sync(draft_of(path))) fail("{}: cannot be written: {}", path.string(), last_error());
+  fs::rename(draft_of(path), path);
+  sync(folder_of(path));  // Some file systems cannot sync a folder.
+}
+
+void write_whole(const fs::path& path, std::string_view bytes) {
+  std::ofstream file(draft_of(path), std::ios::binary);
+  file << bytes;
+  file.close();
+  if (!file) fail("{}: cannot be written: {}", path.string(), last_error());
+  publish(path);
+}
+
+}  // namespace tessera

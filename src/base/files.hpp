@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace tessera {
+
+namespace fs = std::filesystem;
+
+/// A whole file, read-only. Pages are read as they are touched.
+class MappedFile {
+ public:
+  explicit MappedFile(const fs::path& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+
+ private:
+  void* start_ = nullptr;
+  std::size_t size_;
+};
+
+/// An exclusive claim on a name, which ends with the process however that ends.
+class FileLock {
+ public:
+  /// Refuses if another process holds the claim or the folder cannot be written.
+  explicit FileLock(const fs::path& guarded);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  fs::path path_;
+  int descriptor_;
+};
+
+fs::path with_suffix(const fs::path& path, std::string_view suffix);
+fs::path folder_of(const fs::path& path);
+std::string lowercase_extension(const fs::path& path);
+
+/// Where `path` is written until it is whole.
+inline fs::path draft_of(const fs::path& path) { return with_suffix(path, ".partial"); }
+
+/// Syncs the draft of `path` and renames it: a reader finds the old file or the whole new one.
+void publish(const fs::path& path);
+void write_whole(const fs::path& path, std::string_view bytes);
+
+}  // namespace tessera

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/tensor.hpp"
+
+// Small image filters on the last two axes. Edges repeat the outermost pixel.
+namespace tessera {
+
+/// The mean over a square of side 2 * radius + 1.
+Tensor box_mean(const Tensor& image, Index radius);
+/// The maximum over a square of side 2 * radius + 1.
+Tensor box_max(const Tensor& image, Index radius);
+/// Close to a Gaussian blur; reaches 2 * radius.
+inline Tensor smooth(const Tensor& image, Index radius) {
+  return box_mean(box_mean(image, radius), radius);
+}
+
+/// Means of factor x factor blocks. Blocks at the far edges may be partial.
+Tensor shrink(const Tensor& image, Index factor);
+/// Repeats each pixel factor x factor times.
+Tensor repeat_pixels(const Tensor& image, Index factor);
+/// Bilinear enlargement, the counterpart of shrink.
+Tensor enlarge(const Tensor& image, Index factor);
+
+/// Replaces NaN by nearby values, from coarse to fine, or by `fallback` where there are none.
+Tensor fill_holes(const Tensor& image, double fallback);
+
+/// Squared length of the central-difference gradient.
+Tensor gradient_energy(const Tensor& image);
+
+/// One of the eight symmetries of the square, numbered 0 to 7, and its inverse.
+Tensor turn(const Tensor& image, Index symmetry);
+Tensor turn_back(const Tensor& image, Index symmetry);
+
+/// The value below which `share` of the finite values lie; NaN if there are none.
+double finite_quantile(const Tensor& values, double share);
+
+}  // namespace tessera

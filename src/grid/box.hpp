@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+
+#include "base/tensor.hpp"
+
+namespace tessera {
+
+struct Size {
+  Index rows = 0;
+  Index cols = 0;
+
+  Index area() const { return rows * cols; }
+  Index longest() const { return std::max(rows, cols); }
+  auto operator<=>(const Size&) const = default;
+};
+
+/// A half-open rectangle of pixels.
+struct Box {
+  Index top = 0;
+  Index left = 0;
+  Index bottom = 0;
+  Index right = 0;
+
+  static Box of(Size size) { return {0, 0, size.rows, size.cols}; }
+  static Box at(Index top, Index left, Size size) {
+    return {top, left, top + size.rows, left + size.cols};
+  }
+
+  Index rows() const { return bottom - top; }
+  Index cols() const { return right - left; }
+  Size size() const { return {rows(), cols()}; }
+  bool empty() const { return rows() <= 0 || cols() <= 0; }
+  Index area() const { return empty() ? 0 : rows() * cols(); }
+
+  Box grown(Size by) const {
+    return {top - by.rows, left - by.cols, bottom + by.rows, right + by.cols};
+  }
+  Box grown(Index by) const { return grown({by, by}); }
+  Box shifted(Index down, Index across) const { return at(top + down, left + across, size()); }
+  /// The same pixels on a grid `stride` times finer.
+  Box refined(Index stride) const {
+    return {top * stride, left * stride, bottom * stride, right * stride};
+  }
+  /// The pixels of a grid `stride` times coarser that this box touches.
+  Box coarsened(Index stride) const {
+    return {floor_div(top, stride), floor_div(left, stride), ceil_div(bottom, stride),
+            ceil_div(right, stride)};
+  }
+  Box operator&(const Box& other) const {
+    return {std::max(top, other.top), std::max(left, other.left), std::min(bottom, other.bottom),
+            std::min(right, other.right)};
+  }
+  bool contains(const Box& other) const { return (*this & other) == other; }
+  auto operator<=>(const Box&) const = default;
+};
+
+inline Size size_of(const Tensor& image) { return {image.size(-2), image.size(-1)}; }
+
+/// A view of `part` of an image that covers `whole`. The image may be on a coarser grid.
+inline Tensor crop(const Tensor& image, const Box& whole, const Box& part) {
+  const Box view = part.shifted(-whole.top, -whole.left).coarsened(whole.rows() / image.size(-2));
+  return image.narrow(-2, view.top, view.rows()).narrow(-1, view.left, view.cols());
+}
+
+/// An image that covers `from`, cut and padded with `fill` to cover `to`.
+inline Tensor reframe(const Tensor& image, const Box& from, const Box& to, double fill) {
+  if (from.contains(to)) return crop(image, from, to);
+  Tensor framed = at::full({image.size(0), to.rows(), to.cols()}, fill, image.options());
+  if (const Box both = from & to; !both.empty()) crop(framed, to, both).copy_(crop(image, from, both));
+  return framed;
+}
+
+}  // namespace tessera

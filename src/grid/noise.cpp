@@ -1,0 +1,102 @@
+#include "grid/noise.hpp"
+
+#include <random>
+
+#include "grid/philox.hpp"
+
+#ifdef __x86_64__
+#define TESSERA_WIDEST_SIMD [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
+#else
+#define TESSERA_WIDEST_SIMD
+#endif
+
+namespace tessera {
+namespace {
+
+template <bool Normal>
+TESSERA_KERNEL void fill_rows(const philox::Job job) {
+  for (std::int32_t channel = 0; channel < job.channels; ++channel) {
+    for (std::int32_t quad = 0; quad < job.quads; ++quad) {
+#pragma omp simd
+      for (std::int32_t col = 0; col < job.cols; ++col) {
+        philox::fill_quad<Normal>(job, channel, quad, col);
+      }
+    }
+  }
+}
+
+TESSERA_WIDEST_SIMD void fill_on_cpu(const philox::Job& job, bool normal) {
+  normal ? fill_rows<true>(job) : fill_rows<false>(job);
+}
+
+Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at::Device device) {
+#ifdef TESSERA_CUDA
+  const auto fill = device.is_cuda() ? philox::fill_on_gpu : fill_on_cpu;
+  const at::Device maker = device;
+#else
+  const auto fill = fill_on_cpu;
+  const at::Device maker = at::kCPU;
+#endif
+  const Box quads{round_down(box.top, 4), box.left, round_up(box.bottom, 4), box.right};
+  const Tensor values = at::empty({channels, quads.rows(), quads.cols()}, maker);
+  const auto narrow = [](Index n) { return static_cast<std::int32_t>(n); };
+  fill({values.data_ptr<float>(), key, narrow(quads.top / 4), narrow(quads.left), narrow(channels),
+        narrow(quads.rows() / 4), narrow(quads.cols())},
+       normal);
+  return crop(values, quads, box).to(device);
+}
+
+Box grid_of(const Tensor& image, const Box& box) { return box.coarsened(box.rows() / image.size(-2)); }
+
+}  // namespace
+
+NoiseKey NoiseKey::operator/(Index part) const {
+  // The last word keeps these counters apart from those of pixels.
+  const auto block = philox::encrypt(
+      {static_cast<std::uint32_t>(part), static_cast<std::uint32_t>(part >> 32), 0, 1}, key_);
+  return NoiseKey(std::uint64_t{block.a} << 32 | block.b);
+}
+
+NoiseKey NoiseKey::operator/(std::string_view part) const {
+  NoiseKey key = *this / -1;
+  for (const char letter : part) key = key / letter;
+  return key;
+}
+
+Tensor NoiseKey::normal(Index channels, const Box& box, at::Device device) const {
+  return noise(key_, true, channels, box, device);
+}
+
+Tensor NoiseKey::uniform(Index channels, const Box& box, at::Device device) const {
+  return noise(key_, false, channels, box, device);
+}
+
+Tensor NoiseKey::normal_like(const Tensor& image, const Box& box) const {
+  return normal(image.size(0), grid_of(image, box), image.device());
+}
+
+Tensor NoiseKey::uniform_like(const Tensor& image, const Box& box) const {
+  return uniform(image.size(0), grid_of(image, box), image.device());
+}
+
+double Dice::uniform(double low, double high) {
+  return std::lerp(low, high, (static_cast<double>(key().bits() >> 12) + 0.5) * 0x1p-52);
+}
+
+double Dice::normal() {
+  const std::uint64_t bits = key().bits();
+  return philox::to_normal(static_cast<std::uint32_t>(bits), bits >> 32).first;
+}
+
+Index Dice::poisson(double mean) {
+  struct Engine {
+    using result_type = std::uint64_t;
+    static constexpr result_type min() { return 0; }
+    static constexpr result_type max() { return UINT64_MAX; }
+    result_type operator()() const { return dice->key().bits(); }
+    Dice* dice;
+  } engine{this};
+  return mean > 0 ? std::poisson_distribution<Index>(mean)(engine) : 0;
+}
+
+}  // namespace tessera

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "base/numbers.hpp"
+
+namespace tessera {
+
+/// The metadata of an image whose corner is at pixel (`top`, `left`) of the original and whose
+/// pixels are `factor` times smaller. Every point keeps its place on the sky or the ground.
+Json resample_metadata(Json metadata, Index top, Index left, Index factor);
+
+}  // namespace tessera

@@ -1,0 +1,227 @@
+#include <cpl_conv.h>
+#include <cpl_string.h>
+
+#include <array>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "io/formats.hpp"
+#include "io/gdal.hpp"
+
+namespace tessera {
+namespace {
+
+/// Only formats that hold their own pixels: others, like VRT, can name any file or URL.
+GdalDataset open_dataset(const std::string& name) {
+  const std::array<const char*, 5> drivers{"GTiff", "PNG", "JPEG", "Zarr", nullptr};
+  CPLErrorReset();
+  GdalDataset dataset(GDALOpenEx(name.c_str(), GDAL_OF_RASTER, drivers.data(), nullptr, nullptr));
+  require(dataset || CPLGetLastErrorNo() != CPLE_None,
+          "not a FITS, TIFF, PNG, JPEG, HDF5, Zarr or .npy image");
+  check_gdal(dataset != nullptr);
+  return dataset;
+}
+
+std::string item(GDALMajorObjectH object, const char* name, const char* domain = nullptr) {
+  const char* value = GDALGetMetadataItem(object, name, domain);
+  return value == nullptr ? "" : value;
+}
+
+Index count_subdatasets(GDALDatasetH dataset) {
+  return CSLCount(GDALGetMetadata(dataset, "SUBDATASETS")) / 2;
+}
+
+/// Where the pixels lie on the ground: a transform or control points, and rational polynomials.
+Json ground_position(GDALDatasetH dataset) {
+  Json position = Json::object();
+  if (std::array<double, 6> transform{}; GDALGetGeoTransform(dataset, transform.data()) == CE_None) {
+    position = {{"transform", transform}, {"crs", GDALGetProjectionRef(dataset)}};
+  }
+  for (const GDAL_GCP& p : std::span(GDALGetGCPs(dataset), GDALGetGCPCount(dataset))) {
+    position["control_points"].push_back({p.dfGCPPixel, p.dfGCPLine, p.dfGCPX, p.dfGCPY, p.dfGCPZ});
+    position["crs"] = GDALGetGCPProjection(dataset);
+  }
+  for (const std::string entry : CPLStringList(GDALGetMetadata(dataset, "RPC"))) {
+    position["rpc"][entry.substr(0, entry.find('='))] = entry.substr(entry.find('=') + 1);
+  }
+  return position;
+}
+
+Tensor read_values(GDALRasterBandH band, const Box& box) {
+  const Tensor values = at::empty({box.rows(), box.cols()});
+  const auto n = [](Index i) { return static_cast<int>(i); };
+  check_gdal(GDALRasterIO(band, GF_Read, n(box.left), n(box.top), n(box.cols()), n(box.rows()),
+                          values.data_ptr(), n(box.cols()), n(box.rows()), GDT_Float32, 0, 0) == CE_None);
+  return values;
+}
+
+/// Rows of red, green, blue and alpha, or nothing.
+Tensor palette_of(GDALRasterBandH band) {
+  GDALColorTableH table = GDALGetRasterColorTable(band);
+  if (table == nullptr) return {};
+  std::vector<int> entries;
+  for (int i = 0; i < GDALGetColorEntryCount(table); ++i) {
+    const GDALColorEntry& colour = *GDALGetColorEntry(table, i);
+    entries.insert(entries.end(), {colour.c1, colour.c2, colour.c3, colour.c4});
+  }
+  return at::tensor(entries).view({-1, 4}).t().to(at::kFloat);
+}
+
+/// One image of a file: all its bands but alpha, with a palette looked up.
+class Page : public Raster {
+ public:
+  Page(GdalDataset dataset, bool use_palette) : dataset_(std::move(dataset)) {
+    GDALDatasetH handle = dataset_.get();
+    for (int i = 1; i <= GDALGetRasterCount(handle); ++i) {
+      GDALRasterBandH band = GDALGetRasterBand(handle, i);
+      require(GDALDataTypeIsComplex(GDALGetRasterDataType(band)) == 0, "the pixels are complex");
+      if (GDALGetRasterColorInterpretation(band) != GCI_AlphaBand) bands_.push_back(band);
+    }
+    require(!bands_.empty(), "the file holds no image");
+    const std::string driver = GDALGetDriverShortName(GDALGetDatasetDriver(handle));
+    info_ = {.size = {GDALGetRasterYSize(handle), GDALGetRasterXSize(handle)},
+             .channels = std::ssize(bands_),
+             .sequential = driver == "PNG" || driver == "JPEG",
+             .compact = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(bands_[0])) <= 2 &&
+                        GDALGetRasterScale(bands_[0], nullptr) == 1};
+    if (use_palette) palette_ = palette_of(bands_[0]);
+    if (palette_.defined() && !palette_.narrow(0, 0, 2).equal(palette_.narrow(0, 1, 2))) info_.channels = 3;
+    if (const Json ground = ground_position(handle); !ground.empty()) info_.metadata["ground"] = ground;
+    if (info_.sequential) check_plausible_size(driver);
+  }
+
+  GDALDatasetH handle() const { return dataset_.get(); }
+
+  Tensor read_band(Index channel, const Box& box) override {
+    GDALRasterBandH band = bands_[palette_.defined() ? 0 : channel];
+    Tensor values = read_values(band, box);
+    if (palette_.defined()) {
+      const Tensor entry = values.to(at::kLong);
+      return palette_[channel].take(entry).masked_fill_(palette_[3].take(entry) == 0, not_a_number);
+    }
+    // The mask comes from nodata, alpha or a mask band, before any scaling.
+    if (GDALGetMaskFlags(band) != GMF_ALL_VALID) {
+      values.masked_fill_(read_values(GDALGetMaskBand(band), box) == 0, not_a_number);
+    }
+    const double scale = GDALGetRasterScale(band, nullptr);
+    const double offset = GDALGetRasterOffset(band, nullptr);
+    return scale == 1 && offset == 0 ? values : values.mul_(scale).add_(offset);
+  }
+
+  /// In strips, so that a strip's other bands are still in GDAL's cache.
+  Tensor read_bands(const std::vector<Index>& bands, const Box& box) override {
+    if (bands.size() == 1) return Raster::read_bands(bands, box);
+    const Index step = std::max<Index>(1, (Index{4} << 20) / (info_.size.cols * info_.channels));
+    const Tensor values = at::empty({std::ssize(bands), box.rows(), box.cols()});
+    for (Index top = box.top; top < box.bottom; top += step) {
+      const Box strip = box & Box{top, box.left, top + step, box.right};
+      crop(values, box, strip).copy_(Raster::read_bands(bands, strip));
+    }
+    return values;
+  }
+
+ private:
+  /// These files cannot be probed at their end, but no codec packs more than 2^14 pixels in a byte.
+  void check_plausible_size(const std::string& driver) const {
+    const auto bytes = static_cast<Index>(fs::file_size(GDALGetDescription(handle())));
+    require(info_.size.area() <= bytes << 14, "the {} header promises {} x {} pixels, which {} bytes cannot hold",
+            driver, info_.size.cols, info_.size.rows, bytes);
+  }
+
+  GdalDataset dataset_;
+  std::vector<GDALRasterBandH> bands_;
+  Tensor palette_;
+};
+
+/// The pages of a TIFF. Only one is open at a time.
+class Stack : public Raster {
+ public:
+  Stack(fs::path path, std::unique_ptr<Page> first, const Pages& pages)
+      : path_(std::move(path)), page_(std::move(first)), pages_(pages), samples_(page_->info().channels) {
+    info_ = page_->info();
+    info_.channels *= pages.channels;
+    info_.planes = pages.planes;
+    info_.metadata.update(pages.metadata);
+  }
+
+  Tensor read_band(Index band, const Box& box) override {
+    Index number = band / samples_;
+    if (pages_.planes_first) number = number % pages_.channels * pages_.planes + number / pages_.channels;
+    if (number != number_) {
+      page_ = std::make_unique<Page>(open_dataset(fmt::format("GTIFF_DIR:{}:{}", number + 1, path_.string())), false);
+      number_ = number;
+    }
+    require(page_->info().size == info_.size && page_->info().channels == samples_,
+            "page {} differs in size from the first; choose one with --plane", number);
+    return page_->read_band(band % samples_, box);
+  }
+
+ private:
+  fs::path path_;
+  std::unique_ptr<Page> page_;
+  Pages pages_;
+  Index samples_;
+  Index number_ = 0;
+};
+
+/// Above 4 GB, ImageJ writes one directory and then all planes, raw.
+std::unique_ptr<Raster> open_raw_stack(const fs::path& path, const Page& first, const Pages& pages) {
+  const std::map<GDALDataType, at::ScalarType> types{
+      {GDT_Byte, at::kByte}, {GDT_UInt16, at::kUInt16}, {GDT_Int16, at::kShort}, {GDT_Float32, at::kFloat}};
+  GDALRasterBandH band = GDALGetRasterBand(first.handle(), 1);
+  require(pages.metadata["dialect"] == "imagej" && types.contains(GDALGetRasterDataType(band)) &&
+              first.info().channels == 1 && item(first.handle(), "COMPRESSION", "IMAGE_STRUCTURE").empty(),
+          "the description promises {} pages, and the file has fewer; save the stack as one file",
+          pages.channels * pages.planes);
+  const Size size = first.info().size;
+  const RawArray array{.offset = std::stoull(item(band, "BLOCK_OFFSET_0_0", "TIFF")),
+                       .type = types.at(GDALGetRasterDataType(band)),
+                       .big_endian = MappedFile(path).bytes().starts_with("MM"),
+                       .shape = {pages.channels * pages.planes, size.rows, size.cols}};
+  return open_raw(path, array, Axes(array.shape, /*channels_first=*/true),
+                  {.size = size, .channels = pages.channels, .planes = pages.planes, .metadata = pages.metadata});
+}
+
+std::unique_ptr<Raster> open_zarr(const fs::path& path, const std::string& array) {
+  GdalDataset dataset = open_dataset(array.empty() ? path.string() : (path / fs::path(array).relative_path()).string());
+  require(GDALGetRasterCount(dataset.get()) > 0, "the store has {} arrays; choose one with --dataset",
+          count_subdatasets(dataset.get()));
+  return std::make_unique<Page>(std::move(dataset), false);
+}
+
+}  // namespace
+
+void start_gdal() {
+  static const bool started = [] {
+    GDALAllRegister();
+    CPLSetErrorHandler(CPLQuietErrorHandler);
+    GDALSetCacheMax64(Index{128} << 20);  // The default is 5 % of the node's memory, for each rank.
+    CPLSetConfigOption("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE");  // Else a cut file reads as grey.
+    return true;
+  }();
+  static_cast<void>(started);
+}
+
+void check_gdal(bool fine) {
+  if (!fine) fail("{}", CPLGetLastErrorMsg());
+}
+
+std::unique_ptr<Raster> open_gdal(const fs::path& path, const std::string& dataset) {
+  start_gdal();
+  const fs::path whole = fs::absolute(path);  // So that no name reads as one of GDAL's prefixes.
+  if (fs::is_directory(whole)) return open_zarr(whole, dataset);
+  GdalDataset opened = open_dataset(whole);
+  const Index directories = std::max<Index>(1, count_subdatasets(opened.get()));
+  const auto resolution = [&](const char* tag) { return to_number(item(opened.get(), tag)).value_or(0); };
+  const auto described = parse_description(item(opened.get(), "TIFFTAG_IMAGEDESCRIPTION"),
+                                           resolution("TIFFTAG_XRESOLUTION"), resolution("TIFFTAG_YRESOLUTION"));
+  // A microscope's palette is only a way to show counts.
+  auto first = std::make_unique<Page>(std::move(opened), !described && directories == 1);
+  if (!described && directories == 1) return first;
+  const Pages pages = described.value_or(Pages{.planes = directories, .metadata = {{"dialect", "imagej"}}});
+  if (pages.channels * pages.planes > directories) return open_raw_stack(whole, *first, pages);
+  return std::make_unique<Stack>(whole, std::move(first), pages);
+}
+
+}  // namespace tessera

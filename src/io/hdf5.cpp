@@ -1,0 +1,183 @@
+#include "io/hdf5.hpp"
+
+#include <highfive/highfive.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "io/formats.hpp"
+
+namespace tessera {
+namespace {
+
+using HighFive::File;
+
+std::vector<std::size_t> to_sizes(at::IntArrayRef numbers) { return {numbers.begin(), numbers.end()}; }
+
+/// HDF5's own locks fail on many cluster file systems, and files here are never changed in place.
+HighFive::FileAccessProps plain_access() {
+  struct NoLocks {
+    static void apply(hid_t list) { H5Pset_file_locking(list, false, true); }
+  };
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Errors arrive as exceptions, and are told once.
+  HighFive::FileAccessProps access;
+  access.add(NoLocks());
+  return access;
+}
+
+/// Space is never read before it is written, so filling it would write each file twice.
+struct NoFill {
+  static void apply(hid_t list) { H5Pset_fill_time(list, H5D_FILL_TIME_NEVER); }
+};
+
+void find_arrays(const HighFive::Group& group, int depth, std::vector<std::string>& names) {
+  constexpr int deepest = 8;  // Hard links can form cycles.
+  for (const std::string& name : group.listObjectNames()) {
+    if (group.getLinkType(name) != HighFive::LinkType::Hard) continue;
+    const auto type = group.getObjectType(name);
+    if (type == HighFive::ObjectType::Group && depth < deepest) {
+      find_arrays(group.getGroup(name), depth + 1, names);
+    } else if (type == HighFive::ObjectType::Dataset) {
+      const auto dataset = group.getDataSet(name);
+      if (dataset.getDimensions().size() >= 2) names.push_back(dataset.getPath());
+    }
+  }
+}
+
+std::string choose_dataset(const File& file, const std::string& wanted) {
+  if (!wanted.empty() && file.exist(wanted)) return wanted;
+  if (wanted.empty() && file.hasAttribute("format_version") && file.exist("mean")) return "mean";
+  std::vector<std::string> names;
+  find_arrays(file.getGroup("/"), 0, names);
+  require(!names.empty(), "the file holds no array with two or more axes");
+  require(wanted.empty(), "there is no dataset {}; the images are {}", wanted, fmt::join(names, ", "));
+  require(names.size() == 1, "choose one of {} with --dataset", fmt::join(names, ", "));
+  return names.front();
+}
+
+class Hdf5Raster : public Raster {
+ public:
+  Hdf5Raster(const File& file, const std::string& name)
+      : dataset_(file.getDataSet(name)),
+        shape_(shape_of(dataset_)),
+        axes_(shape_, /*channels_first=*/file.hasAttribute("format_version")) {
+    const auto type = dataset_.getDataType();
+    info_ = {.size = axes_.size,
+             .channels = axes_.channels,
+             .compact = type.getClass() == HighFive::DataTypeClass::Integer && type.getSize() <= 2};
+    if (file.hasAttribute("format_version") && file.hasAttribute("metadata")) {
+      info_.metadata = read_json(file, "metadata");
+    }
+  }
+
+  Tensor read_band(Index band, const Box& box) override {
+    std::vector<Index> start(shape_.size(), 0);
+    std::vector<Index> count(shape_.size(), 1);
+    if (axes_.channel) start[*axes_.channel] = band;
+    start[axes_.row] = box.top;
+    start[axes_.col] = box.left;
+    count[axes_.row] = box.rows();
+    count[axes_.col] = box.cols();
+    return read_block(dataset_, start, count).view({box.rows(), box.cols()});
+  }
+
+ private:
+  static std::vector<Index> shape_of(const HighFive::DataSet& dataset) {
+    const auto shape = dataset.getDimensions();
+    return {shape.begin(), shape.end()};
+  }
+
+  HighFive::DataSet dataset_;
+  std::vector<Index> shape_;
+  Axes axes_;
+};
+
+void check_room(const fs::path& path, const std::vector<SharedFile::Array>& arrays) {
+  double needed = 1e5;
+  for (const auto& array : arrays) {
+    needed += static_cast<double>(c10::multiply_integers(array.shape)) * (array.bytes ? 1 : 4);
+  }
+  fs::remove(draft_of(path));
+  const auto room = static_cast<double>(fs::space(folder_of(path)).available);
+  if (needed > room) {
+    fail("{}: the disk is full: the file needs {} and {} is free; make room and run the same command",
+         path.string(), format_bytes(needed), format_bytes(room));
+  }
+}
+
+}  // namespace
+
+File open_for_reading(const fs::path& path) { return File(path, File::ReadOnly, plain_access()); }
+
+File create_file(const fs::path& path) { return File(path, File::Truncate, plain_access()); }
+
+Tensor read_block(const HighFive::DataSet& dataset, const std::vector<Index>& start,
+                  const std::vector<Index>& shape) {
+  const Tensor values = at::empty(shape);
+  dataset.select(to_sizes(start), to_sizes(shape)).read_raw(values.data_ptr<float>());
+  return values;
+}
+
+Json read_json(const File& file, const std::string& attribute) {
+  return Json::parse(file.getAttribute(attribute).read<std::string>());
+}
+
+HighFive::DataSet write_array(HighFive::Group& group, const std::string& name, const Tensor& values) {
+  auto dataset = group.createDataSet<double>(name, HighFive::DataSpace(to_sizes(values.sizes())));
+  if (values.numel() > 0) dataset.write_raw(to_vector(values).data());
+  return dataset;
+}
+
+std::unique_ptr<Raster> open_hdf5(const fs::path& path, const std::string& dataset) {
+  const File file = open_for_reading(path);
+  return std::make_unique<Hdf5Raster>(file, choose_dataset(file, dataset));
+}
+
+SharedFile::SharedFile(const Comm& comm, fs::path path, const std::vector<Array>& arrays)
+    : comm_(comm), path_(std::move(path)) {
+  comm_.on_root([&] { check_room(path_, arrays); });
+  comm_.agree([&] {
+    auto access = plain_access();
+    if (comm_.size() > 1) access.add(HighFive::MPIOFileAccess(comm_.raw(), MPI_INFO_NULL));
+    file_.emplace(fs::absolute(draft_of(path_)), File::Truncate, access);
+    HighFive::DataSetCreateProps creation;
+    creation.add(NoFill());
+    for (const auto& [name, shape, bytes] : arrays) {
+      const auto type = bytes ? HighFive::create_datatype<std::uint8_t>() : HighFive::create_datatype<float>();
+      file_->createDataSet(name, HighFive::DataSpace(to_sizes(shape)), type, creation);
+    }
+  });
+}
+
+SharedFile::~SharedFile() {
+  file_.reset();
+  std::error_code already_gone;
+  if (comm_.is_root()) fs::remove(draft_of(path_), already_gone);
+}
+
+void SharedFile::write(const std::string& name, const std::vector<Index>& start, const Tensor& values) {
+  const Tensor host = values.cpu().contiguous();
+  auto shape = to_sizes(host.sizes());
+  shape.insert(shape.begin(), start.size() - shape.size(), 1);
+  const std::scoped_lock lock(mutex_);
+  try {
+    const auto dataset = file_.value().getDataSet(name);
+    dataset.select(to_sizes(start), shape).write_raw(host.data_ptr(), dataset.getDataType());
+  } catch (const HighFive::Exception& error) {
+    fail("{}: cannot be written; is the disk full? ({})", path_.string(), headline(error));
+  }
+}
+
+void SharedFile::finish(const std::function<void(File&)>& annotate) {
+  comm_.agree([&] { file_.value().flush(); });
+  comm_.agree([&] { file_.reset(); });
+  comm_.on_root([&] {
+    {
+      File file(draft_of(path_), File::ReadWrite, plain_access());
+      annotate(file);
+      file.flush();
+    }
+    publish(path_);
+  });
+}
+
+}  // namespace tessera

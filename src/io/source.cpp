@@ -1,0 +1,92 @@
+#include "io/source.hpp"
+
+#include <map>
+
+namespace tessera {
+namespace {
+
+/// Values read at once: enough that rows of a file are not decoded again for each tile.
+constexpr Index values_per_read = Index{32} << 20;
+
+/// This rank's tiles, in runs of neighbours along a row.
+std::vector<std::vector<Tile>> runs_of(std::vector<Tile> tiles, Index channels) {
+  std::ranges::sort(tiles, {}, &Tile::number);
+  std::vector<std::vector<Tile>> runs;
+  for (const Tile& tile : tiles) {
+    const bool extends = !runs.empty() && runs.back().back().core.right == tile.core.left &&
+                         runs.back().back().core.top == tile.core.top &&
+                         std::ssize(runs.back()) * tile.core.area() * channels < values_per_read;
+    if (!extends) runs.emplace_back();
+    runs.back().push_back(tile);
+  }
+  return runs;
+}
+
+}  // namespace
+
+Source::Source(const Comm& comm, const fs::path& path, const Selection& selection) : name_(path) {
+  info_ = comm.ask_root([&] { return (raster_ = open_raster(path, selection))->info(); });
+  comm.agree([&] {
+    if (!raster_ && !info_.sequential) raster_ = open_raster(path, selection);
+  });
+}
+
+Source::Source(const Comm& comm, std::string name, const Tensor& image) : name_(std::move(name)) {
+  info_ = comm.ask_root([&] { return (raster_ = raster_of(image))->info(); });
+  info_.sequential = true;
+}
+
+Tensor Source::read_padded(const Box& place, const Box& wanted) const {
+  const Box inside = wanted & place;
+  if (inside.empty()) return at::full({info_.channels, wanted.rows(), wanted.cols()}, not_a_number);
+  return reframe(raster_->read(inside.shifted(-place.top, -place.left)), inside, wanted, not_a_number);
+}
+
+void Source::read(const Layout& layout, const Box& place, Index stride,
+                  const std::function<void(const Tile&, const Tensor&)>& receive) const {
+  const Comm& comm = layout.comm();
+  const auto read_span = [&](const Box& span) {
+    return read_padded(place.coarsened(stride), span.coarsened(stride));
+  };
+  if (!info_.sequential) {
+    comm.agree([&] {
+      for (const auto& run : runs_of(layout.tiles(), info_.channels)) {
+        const Box& first = run.front().core;
+        const Box span{first.top, first.left, first.bottom, run.back().core.right};
+        const Tensor values = read_span(span);
+        for (const Tile& tile : run) receive(tile, crop(values, span, tile.core));
+      }
+    });
+    return;
+  }
+
+  const Tiling& tiling = layout.tiling();
+  const Partition& partition = layout.partition();
+  for (Index first = 0; first < tiling.count(); first += tiling.counts().cols) {
+    Box band = tiling.core(first);
+    band.right = tiling.domain().right;
+    Tensor values;
+    comm.on_root([&] { values = read_span(band); });
+    std::map<Index, Tensor> mine;
+    for (const Index number : tiling.touching(band)) {
+      const Index position = partition.position_of({0, number});
+      const int owner = partition.owner(position);
+      if (!comm.is_root() && owner != comm.rank()) continue;
+      const Size size = tiling.core(number).coarsened(stride).size();
+      const Tensor part = at::empty({info_.channels, size.rows, size.cols});
+      const int count = mpi_count(part.numel());
+      if (comm.is_root()) {
+        part.copy_(crop(values, band, tiling.core(number)));
+        if (owner != 0) MPI_Send(part.data_ptr(), count, MPI_FLOAT, owner, 0, comm.raw());
+      } else {
+        MPI_Recv(part.data_ptr(), count, MPI_FLOAT, 0, 0, comm.raw(), MPI_STATUS_IGNORE);
+      }
+      if (owner == comm.rank()) mine[position - partition.first(owner)] = part;
+    }
+    comm.agree([&] {
+      for (const auto& [slot, part] : mine) receive(layout.tiles()[slot], part);
+    });
+  }
+}
+
+}  // namespace tessera

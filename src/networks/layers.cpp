@@ -1,0 +1,109 @@
+#include "networks/layers.hpp"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "base/error.hpp"
+
+namespace tessera {
+namespace {
+
+const std::map<std::string, at::ScalarType>& precisions() {
+  static const std::map<std::string, at::ScalarType> table{
+      {"float32", at::kFloat}, {"bfloat16", at::kBFloat16}, {"float16", at::kHalf}};
+  return table;
+}
+
+bool processor_has_bfloat16() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16") != 0;
+#else
+  return false;
+#endif
+}
+
+/// LibTorch offers oneDNN's fused kernels only through its dispatcher.
+Tensor call_onednn(const char* name, const char* overload, torch::jit::Stack arguments) {
+  c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).callBoxed(arguments);
+  return arguments.front().toTensor();
+}
+
+std::vector<Index> no_dilation() { return {1, 1}; }
+c10::IValue no_scalars() { return c10::List<std::optional<at::Scalar>>(); }
+
+}  // namespace
+
+Backend Backend::choose(at::Device device, const std::string& precision) {
+  const bool has_bfloat16 = device.is_cuda() || processor_has_bfloat16();
+  if (precision == "auto") return {device, has_bfloat16 ? at::kBFloat16 : at::kFloat};
+  require(precisions().contains(precision), "--precision {}: use auto, float32, bfloat16 or float16", precision);
+  const at::ScalarType type = precisions().at(precision);
+  require(type == at::kFloat || device.is_cuda() || (type == at::kBFloat16 && has_bfloat16),
+          "--precision {}: this processor has no such instructions; use float32", precision);
+  return {device, type};
+}
+
+std::string Backend::precision() const {
+  return std::ranges::find(precisions(), type, [](const auto& p) { return p.second; })->first;
+}
+
+Tensor Parameters::take(const std::string& name, const std::vector<Index>& shape) {
+  require(has(name), "the weight {} is missing", name);
+  const Tensor& weight = weights_.tensors.at(name);
+  const auto fits = [](Index length, Index wanted) { return wanted < 0 || length == wanted; };
+  require(std::ranges::equal(weight.sizes(), shape, fits), "the weight {} has the shape ({}), not ({})",
+          name, fmt::join(weight.sizes(), ", "), fmt::join(shape, ", "));
+  taken_.insert(name);
+  return weight.to(backend_.device, backend_.type);
+}
+
+void Parameters::check_all_taken() const {
+  for (const auto& [name, weight] : weights_.tensors) {
+    require(taken_.contains(name), "the weight {} has no place in this architecture", name);
+    require(!any_true(~weight.isfinite()), "the weight {} is not finite", name);
+  }
+}
+
+Conv::Conv(Parameters& parameters, const std::string& name, Index kernel, Index stride,
+           std::optional<Index> padding)
+    : name_(name),
+      weight_(parameters.take(name + ".weight", {-1, -1, kernel, kernel})),
+      inputs_(weight_.size(1)),
+      outputs_(weight_.size(0)),
+      stride_(2, stride),
+      padding_(2, padding.value_or((kernel - 1) / 2)) {
+  if (parameters.has(name + ".bias")) bias_ = parameters.take(name + ".bias", {outputs_});
+  weight_ = weight_.contiguous(at::MemoryFormat::ChannelsLast);
+  if (weight_.is_cpu() && !weight_.requires_grad() && at::hasMKLDNN()) {
+    const std::vector<Index> typical_input{1, inputs_, 128, 128};
+    weight_ = call_onednn("mkldnn::_reorder_convolution_weight", "",
+                          {weight_, padding_, stride_, no_dilation(), 1, typical_input});
+  }
+}
+
+void Conv::check(const Tensor& x) const {
+  require(x.size(1) == inputs_, "the weight {}.weight takes {} channels, and is given {}", name_, inputs_, x.size(1));
+}
+
+Tensor Conv::run(const Tensor& x, bool relu) const {
+  check(x);
+  if (weight_.is_mkldnn()) {
+    return call_onednn("mkldnn::_convolution_pointwise", "",
+                       {x, weight_, bias_, padding_, stride_, no_dilation(), 1, relu ? "relu" : "none",
+                        no_scalars(), std::nullopt});
+  }
+  if (relu && weight_.is_cuda() && !weight_.requires_grad()) {
+    return at::cudnn_convolution_relu(x, weight_, bias_, stride_, padding_, no_dilation(), 1);
+  }
+  const Tensor y = at::conv2d(x, weight_, bias_, stride_, padding_);
+  return relu ? y.relu_() : y;
+}
+
+Tensor Conv::added_to(const Tensor& sum, const Tensor& x) const {
+  if (!weight_.is_mkldnn()) return run(x, false).add_(sum);
+  check(x);
+  return call_onednn("mkldnn::_convolution_pointwise_", "binary",
+                     {sum, x, weight_, bias_, padding_, stride_, no_dilation(), 1, "add", std::nullopt,
+                      std::nullopt, no_scalars(), std::nullopt});
+}
+
+}  // namespace tessera

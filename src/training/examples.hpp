@@ -1,0 +1,27 @@
+#pragma once
+
+#include "grid/noise.hpp"
+
+namespace tessera {
+
+/// Clean patches, each with the noise deviation to train it at. Both are channels x side x side,
+/// with one channel of level, after any batch axis.
+struct Example {
+  Tensor clean;
+  Tensor level;
+};
+
+/// Makes training examples from images, whose values run from about 0 to 1, and synthetic scenes.
+struct ExampleMaker {
+  std::vector<Tensor> images;
+  Index channels = 1;
+  Index side = 64;
+  double synthetic_share = 0;
+
+  Example operator()(NoiseKey key) const;
+};
+
+/// 1 channel from 3 by luminance, or 3 from 1 by repetition.
+Tensor with_channels(const Tensor& image, Index channels);
+
+}  // namespace tessera
