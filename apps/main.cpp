@@ -19,6 +19,7 @@ Actions declare_commands(CLI::App& app) {
     CLI::App* command = app.add_subcommand(name, purpose);
     actions[command] = declare(*command);
   };
+  add("restore", "Restore an image, with an interval for every pixel", restore_command);
   //CMDS
   add("train", "Train or fine-tune a prior", train_command);
   return actions;

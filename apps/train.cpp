@@ -20,7 +20,7 @@ Action train_command(CLI::App& app) {
   app.add_option("--steps", o->steps, "Or how many steps")->check(CLI::PositiveNumber)->excludes(duration);
   app.add_option("--batch", o->batch, "Patches in a step, for each rank [16; 64 on a GPU]")->check(CLI::Range(1, 1024));
   app.add_option("--patch", o->patch, "Their side [64; 128 on a GPU]")->check(CLI::Range(32, 512));
-  app.add_option("--learning-rate", o->learning_rate, "Its peak [0.004; 0.0005 with --from]")->check(CLI::PositiveNumber);
+  app.add_option("--learning-rate", o->learning_rate, "Its peak [0.002; 0.0003 with --from]")->check(CLI::PositiveNumber);
   app.add_option("--synthetic", o->synthetic_share, "The share of synthetic scenes [0.35; 0 with --from]")->check(CLI::Range(0.0, 1.0));
   app.add_option("--checkpoint-every", o->checkpoint_every, "Also how often to validate [2m]");
   app.add_option("--seed", o->seed, "[0]");

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -55,6 +56,18 @@ FileLock::FileLock(const fs::path& guarded)
 FileLock::~FileLock() {
   unlink(path_.c_str());
   close(descriptor_);
+}
+
+bool FileLock::is_held(const fs::path& guarded) {
+  const int descriptor = open(with_suffix(guarded, ".lock").c_str(), O_RDONLY);
+  if (descriptor < 0) return false;
+  const bool held = flock(descriptor, LOCK_SH | LOCK_NB) != 0;
+  close(descriptor);
+  return held;
+}
+
+std::int64_t checksum_of(const void* bytes, std::size_t count, std::int64_t before) {
+  return static_cast<std::int64_t>(crc32_z(before, static_cast<const Bytef*>(bytes), count));
 }
 
 fs::path with_suffix(const fs::path& path, std::string_view suffix) {

@@ -31,10 +31,18 @@ class FileLock {
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
+  static bool is_held(const fs::path& guarded);
+
  private:
   fs::path path_;
   int descriptor_;
 };
+
+/// CRC-32, continued from `before`.
+std::int64_t checksum_of(const void* bytes, std::size_t count, std::int64_t before = 0);
+inline std::int64_t checksum_of(std::string_view bytes, std::int64_t before = 0) {
+  return checksum_of(bytes.data(), bytes.size(), before);
+}
 
 fs::path with_suffix(const fs::path& path, std::string_view suffix);
 fs::path folder_of(const fs::path& path);

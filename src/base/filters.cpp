@@ -87,6 +87,22 @@ Tensor fill_holes(const Tensor& image, double fallback) {
   return pull_push(image.nan_to_num(0), (~lost).to(at::kFloat), fallback);
 }
 
+Tensor distance_to(const Tensor& seen) {
+  constexpr Index block = 4;
+  const auto count_steps = [](Tensor reached, Index most) {
+    Tensor steps = at::zeros_like(reached);
+    for (Index step = 0; step < most && any_true(reached == 0); ++step) {
+      steps += 1 - reached;
+      reached = box_max(reached, 1);
+    }
+    return steps;
+  };
+  const Tensor reached = seen.to(at::kFloat);
+  const Tensor far = block * count_steps(shrink(reached, block).ceil(), farthest_distance / block);
+  return at::maximum(count_steps(reached, block),
+                     repeat_pixels(far, block).slice(-2, 0, seen.size(-2)).slice(-1, 0, seen.size(-1)));
+}
+
 Tensor gradient_energy(const Tensor& image) {
   Tensor energy = at::zeros_like(image);
   for (const Index axis : {-2, -1}) {
@@ -94,6 +110,12 @@ Tensor gradient_energy(const Tensor& image) {
     energy += (wide.slice(axis, 2) - wide.slice(axis, 0, -2)).square_();
   }
   return energy.mul_(0.25);
+}
+
+Tensor with_channels(const Tensor& image, Index channels) {
+  if (image.size(-3) == channels) return image;
+  if (channels == 3) return at::cat({image, image, image}, -3);
+  return (image * per_channel({0.299, 0.587, 0.114}, image.device())).sum(-3, /*keepdim=*/true);
 }
 
 Tensor turn(const Tensor& image, Index symmetry) {

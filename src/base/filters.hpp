@@ -24,8 +24,16 @@ Tensor enlarge(const Tensor& image, Index factor);
 /// Replaces NaN by nearby values, from coarse to fine, or by `fallback` where there are none.
 Tensor fill_holes(const Tensor& image, double fallback);
 
+/// Pixels to the nearest one that is `seen`, counting diagonal steps as 1. Exact up to 4, then good
+/// to 4 pixels, and at most `farthest_distance`.
+Tensor distance_to(const Tensor& seen);
+inline constexpr Index farthest_distance = 64;
+
 /// Squared length of the central-difference gradient.
 Tensor gradient_energy(const Tensor& image);
+
+/// 1 channel from 3 by luminance, or 3 from 1 by repetition.
+Tensor with_channels(const Tensor& image, Index channels);
 
 /// One of the eight symmetries of the square, numbered 0 to 7, and its inverse.
 Tensor turn(const Tensor& image, Index symmetry);

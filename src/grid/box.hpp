@@ -56,6 +56,12 @@ struct Box {
   auto operator<=>(const Box&) const = default;
 };
 
+/// The smallest box that contains both.
+inline Box hull(const Box& a, const Box& b) {
+  return {std::min(a.top, b.top), std::min(a.left, b.left), std::max(a.bottom, b.bottom),
+          std::max(a.right, b.right)};
+}
+
 inline Size size_of(const Tensor& image) { return {image.size(-2), image.size(-1)}; }
 
 /// A view of `part` of an image that covers `whole`. The image may be on a coarser grid.
@@ -70,6 +76,20 @@ inline Tensor reframe(const Tensor& image, const Box& from, const Box& to, doubl
   Tensor framed = at::full({image.size(0), to.rows(), to.cols()}, fill, image.options());
   if (const Box both = from & to; !both.empty()) crop(framed, to, both).copy_(crop(image, from, both));
   return framed;
+}
+
+/// An image that covers `from`, cut and mirrored to cover `to`, which overlaps it.
+inline Tensor mirrored(Tensor image, Box from, const Box& to) {
+  image = crop(image, from, from & to);
+  for (from = from & to; from != to;) {
+    const Box next = to & from.grown({std::max<Index>(from.rows() - 1, 1), std::max<Index>(from.cols() - 1, 1)});
+    const std::vector<Index> padding{from.left - next.left, next.right - from.right, from.top - next.top,
+                                     next.bottom - from.bottom};
+    const bool thin = std::min(from.rows(), from.cols()) == 1;
+    image = thin ? at::replication_pad2d(image, padding) : at::reflection_pad2d(image, padding);
+    from = next;
+  }
+  return image;
 }
 
 }  // namespace tessera

@@ -1,8 +1,8 @@
 #include "grid/field.hpp"
 
-#include <zlib.h>
-
 #include <atomic>
+
+#include "base/files.hpp"
 
 namespace tessera {
 
@@ -65,7 +65,7 @@ Index Field::checksum() const {
     const Tile& tile = layout_->tiles()[slot];
     const Tensor values = tiles_[slot].to(at::kCPU, at::kFloat).contiguous();
     const Index place = tile.layer * layout_->tiling().count() + tile.number;
-    sum += static_cast<Index>(crc32_z(place, static_cast<Bytef*>(values.data_ptr()), values.nbytes()));
+    sum += checksum_of(values.data_ptr(), values.nbytes(), place);
   });
   return layout_->comm().sum(sum);
 }

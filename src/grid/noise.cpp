@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "base/timings.hpp"
 #include "grid/philox.hpp"
 
 #ifdef __x86_64__
@@ -30,6 +31,7 @@ TESSERA_WIDEST_SIMD void fill_on_cpu(const philox::Job& job, bool normal) {
 }
 
 Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at::Device device) {
+  const PhaseTimer timer(Phase::noise);
 #ifdef TESSERA_CUDA
   const auto fill = device.is_cuda() ? philox::fill_on_gpu : fill_on_cpu;
   const at::Device maker = device;
@@ -77,6 +79,24 @@ Tensor NoiseKey::normal_like(const Tensor& image, const Box& box) const {
 
 Tensor NoiseKey::uniform_like(const Tensor& image, const Box& box) const {
   return uniform(image.size(0), grid_of(image, box), image.device());
+}
+
+Tensor NoiseKey::poisson(const Tensor& mean, const Box& box) const {
+  constexpr double many = 40;
+  const Tensor u = uniform_like(mean, box);
+  // For many counts, a normal quantile corrected for skew; for few, the exact distribution.
+  const Tensor z = at::special_ndtri(u);
+  const Tensor counts = (mean + z * mean.sqrt() + (z * z - 1) / 6).round();
+  const Tensor few = mean < many;
+  const Tensor rate = mean.masked_select(few).to(at::kDouble);
+  Tensor term = (-rate).exp();
+  Tensor left = u.masked_select(few) - term;
+  Tensor exact = at::zeros_like(rate);
+  for (int k = 1; any_true(left > 0); ++k) {
+    exact += left > 0;
+    left -= term.mul_(rate).div_(k);
+  }
+  return counts.masked_scatter(few, exact.to(at::kFloat));
 }
 
 double Dice::uniform(double low, double high) {

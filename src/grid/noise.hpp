@@ -22,6 +22,7 @@ class NoiseKey {
   /// With the channels and device of `image`, which covers `box`, maybe on a coarser grid.
   Tensor normal_like(const Tensor& image, const Box& box) const;
   Tensor uniform_like(const Tensor& image, const Box& box) const;
+  Tensor poisson(const Tensor& mean, const Box& box) const;
 
   std::uint64_t bits() const { return key_; }
 

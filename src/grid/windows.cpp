@@ -1,5 +1,7 @@
 #include "grid/windows.hpp"
 
+#include "base/timings.hpp"
+
 namespace tessera {
 namespace {
 
@@ -58,6 +60,7 @@ Windows::Windows(const Field& field, const Layout& readers, const Shape& shape, 
     : Windows(field, edges_of(field, readers, shape), outside) {}
 
 void Windows::start() {
+  const PhaseTimer timer(Phase::exchange);
   // Ranks start their exchanges in the same order, and MPI keeps it, so one tag serves all.
   constexpr int tag = 0;
   MPI_Comm comm = field_->layout().comm().raw();
@@ -73,6 +76,7 @@ void Windows::start() {
 }
 
 void Windows::finish() {
+  const PhaseTimer timer(Phase::exchange);
   MPI_Waitall(mpi_count(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
   requests_.clear();
 }
@@ -90,6 +94,7 @@ bool Windows::is_local(Index window) const {
 }
 
 Tensor Windows::operator[](Index window) const {
+  const PhaseTimer timer(Phase::exchange);
   const Layout& layout = field_->layout();
   const Box& whole = box(window);
   const Size size = whole.coarsened(field_->stride()).size();

@@ -88,6 +88,7 @@ class Page : public Raster {
     if (use_palette) palette_ = palette_of(bands_[0]);
     if (palette_.defined() && !palette_.narrow(0, 0, 2).equal(palette_.narrow(0, 1, 2))) info_.channels = 3;
     if (const Json ground = ground_position(handle); !ground.empty()) info_.metadata["ground"] = ground;
+    if (GDALGetRasterDataType(bands_[0]) == GDT_Byte) info_.metadata["white"] = 255;
     if (info_.sequential) check_plausible_size(driver);
   }
 

@@ -29,6 +29,12 @@ struct NoFill {
   static void apply(hid_t list) { H5Pset_fill_time(list, H5D_FILL_TIME_NEVER); }
 };
 
+HighFive::DataType datatype_of(at::ScalarType type) {
+  if (type == at::kByte) return HighFive::create_datatype<std::uint8_t>();
+  if (type == at::kUInt16) return HighFive::create_datatype<std::uint16_t>();
+  return HighFive::create_datatype<float>();
+}
+
 void find_arrays(const HighFive::Group& group, int depth, std::vector<std::string>& names) {
   constexpr int deepest = 8;  // Hard links can form cycles.
   for (const std::string& name : group.listObjectNames()) {
@@ -94,7 +100,7 @@ class Hdf5Raster : public Raster {
 void check_room(const fs::path& path, const std::vector<SharedFile::Array>& arrays) {
   double needed = 1e5;
   for (const auto& array : arrays) {
-    needed += static_cast<double>(c10::multiply_integers(array.shape)) * (array.bytes ? 1 : 4);
+    needed += static_cast<double>(c10::multiply_integers(array.shape) * at::elementSize(array.type));
   }
   fs::remove(draft_of(path));
   const auto room = static_cast<double>(fs::space(folder_of(path)).available);
@@ -141,9 +147,8 @@ SharedFile::SharedFile(const Comm& comm, fs::path path, const std::vector<Array>
     file_.emplace(fs::absolute(draft_of(path_)), File::Truncate, access);
     HighFive::DataSetCreateProps creation;
     creation.add(NoFill());
-    for (const auto& [name, shape, bytes] : arrays) {
-      const auto type = bytes ? HighFive::create_datatype<std::uint8_t>() : HighFive::create_datatype<float>();
-      file_->createDataSet(name, HighFive::DataSpace(to_sizes(shape)), type, creation);
+    for (const auto& [name, shape, type] : arrays) {
+      file_->createDataSet(name, HighFive::DataSpace(to_sizes(shape)), datatype_of(type), creation);
     }
   });
 }
@@ -161,7 +166,7 @@ void SharedFile::write(const std::string& name, const std::vector<Index>& start,
   const std::scoped_lock lock(mutex_);
   try {
     const auto dataset = file_.value().getDataSet(name);
-    dataset.select(to_sizes(start), shape).write_raw(host.data_ptr(), dataset.getDataType());
+    dataset.select(to_sizes(start), shape).write_raw(host.data_ptr(), datatype_of(host.scalar_type()));
   } catch (const HighFive::Exception& error) {
     fail("{}: cannot be written; is the disk full? ({})", path_.string(), headline(error));
   }

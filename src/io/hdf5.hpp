@@ -41,7 +41,7 @@ class SharedFile {
   struct Array {
     std::string name;
     std::vector<Index> shape;
-    bool bytes = false;  ///< uint8 instead of float32.
+    at::ScalarType type = at::kFloat;  ///< Or uint8 or uint16.
   };
 
   /// Collective. Fails at once if the disk has no room.

@@ -1,18 +1,11 @@
 #include "networks/denoiser.hpp"
 
-#include <zlib.h>
-
 #include "base/error.hpp"
 #include "networks/architectures.hpp"
 #include "networks/builtin.hpp"
 
 namespace tessera {
 namespace {
-
-Index checksum_of(std::string_view bytes, Index before = 0) {
-  const void* start = bytes.data();
-  return static_cast<Index>(crc32_z(before, static_cast<const Bytef*>(start), bytes.size()));
-}
 
 fs::path first_present(const std::vector<fs::path>& choices) {
   const auto found = std::ranges::find_if(choices, [](const fs::path& path) { return fs::exists(path); });

@@ -129,10 +129,4 @@ class Maker {
 
 Example ExampleMaker::operator()(NoiseKey key) const { return Maker(*this, key).make(); }
 
-Tensor with_channels(const Tensor& image, Index channels) {
-  if (image.size(-3) == channels) return image;
-  if (channels == 3) return at::cat({image, image, image}, -3);
-  return (image * per_channel({0.299, 0.587, 0.114}, image.device())).sum(-3, /*keepdim=*/true);
-}
-
 }  // namespace tessera

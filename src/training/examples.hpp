@@ -21,7 +21,4 @@ struct ExampleMaker {
   Example operator()(NoiseKey key) const;
 };
 
-/// 1 channel from 3 by luminance, or 3 from 1 by repetition.
-Tensor with_channels(const Tensor& image, Index channels);
-
 }  // namespace tessera

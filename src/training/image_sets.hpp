@@ -9,7 +9,7 @@ namespace tessera {
 struct ImageSets {
   /// Without `validation_paths`, every eighth image is kept back, or a part of the only one.
   ImageSets(const std::vector<std::string>& paths, const std::vector<std::string>& validation_paths,
-            Index channels, Index smallest_side);
+            Index smallest_side);
 
   std::vector<Tensor> training;
   std::vector<Tensor> validation;

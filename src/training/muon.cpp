@@ -4,7 +4,7 @@ namespace tessera {
 namespace {
 
 constexpr double momentum_kept = 0.95;
-constexpr double weight_decay = 0.02;
+constexpr double weight_decay = 0.1;
 constexpr const char* momentum_suffix = ".momentum";
 
 /// Newton-Schulz steps that bring all singular values of each matrix near 1.

@@ -67,7 +67,7 @@ class Trainer {
     const Index side = options.patch.value_or(machine.device().is_cuda() ? 128 : 64);
     require(side % 8 == 0, "--patch {}: use a multiple of 8", side);
     machine.comm().agree([&] {
-      const ImageSets images(options.images, options.validation, options.channels, side);
+      const ImageSets images(options.images, options.validation, side);
       maker_ = {images.training, options.channels, side, options.synthetic_share.value_or(options.from.empty() ? 0.35 : 0)};
       reference_ = reference_patches(images.validation, options.channels);
       reporter.say("Training on {} images, validating on {}", images.training.size(), images.validation.size());
@@ -157,7 +157,7 @@ class Trainer {
     const Tensor error = error_of(batch, key_ / machine_.comm().rank() / "noise" / step_) / batch.level;
     // The root evens out the levels: at high noise, the error in deviations is tiny.
     (error.square().mean({1, 2, 3}) + 1e-3).sqrt().mean().backward();
-    const double peak = options_.learning_rate.value_or(options_.from.empty() ? 4e-3 : 5e-4);
+    const double peak = options_.learning_rate.value_or(options_.from.empty() ? 2e-3 : 3e-4);
     optimiser_->step(machine_.comm(), peak * std::min(1.0, ratio(step_ + 1, 50)) * (1 - progress()), backend_.type);
     at::set_num_threads(1);
     ++step_;

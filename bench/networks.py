@@ -1,0 +1,63 @@
+"""FFDNet and Tessera's U-Net in eager PyTorch, to compare speed and values with."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from torch import Tensor
+
+Denoiser = Callable[[Tensor, float], Tensor]
+
+
+def ffdnet(weights: dict[str, Tensor]) -> Denoiser:
+    def denoise(noisy: Tensor, level: float) -> Tensor:
+        x = F.pixel_unshuffle(noisy, 2)
+        x = torch.cat([x, torch.full_like(x[:, :1], level)], 1)
+        for layer in range(0, len(weights), 2):
+            name = f"model.{layer}"
+            x = x.relu() if layer else x
+            x = F.conv2d(x, weights[f"{name}.weight"], weights[f"{name}.bias"], padding=1)
+        return F.pixel_shuffle(x, 2)
+
+    return denoise
+
+
+def features(noisy: Tensor, level: float) -> Tensor:
+    quads = F.pixel_unshuffle(noisy, 2).unflatten(1, (-1, 4))
+    mean = quads.mean(2)
+    near = F.avg_pool2d(F.pad(mean, (1, 1, 1, 1), mode="replicate"), 3, 1)
+    far = F.interpolate(F.avg_pool2d(mean, 4), scale_factor=4, mode="bilinear")
+    coarse = torch.stack([2 * (mean - near), mean - far], 2)
+    differences = torch.cat([quads - mean.unsqueeze(2), coarse], 2).flatten(1, 2)
+    one = torch.ones_like(mean[:, :1])
+    return torch.cat([64 * torch.tanh(differences / (64 * level)), 0 * one, one], 1)
+
+
+def tessera_unet(weights: dict[str, Tensor]) -> Denoiser:
+    def conv(name: str, x: Tensor, stride: int = 1) -> Tensor:
+        weight = weights[f"{name}.weight"]
+        return F.conv2d(x, weight, stride=stride, padding=(weight.shape[-1] - 1) // 2)
+
+    def block(name: str, x: Tensor) -> Tensor:
+        return x + conv(f"{name}.2", conv(f"{name}.0", x).relu())
+
+    def unet(x: Tensor, depth: int) -> Tensor:
+        if depth == 2:
+            return block("bottom1", block("bottom0", x))
+        skip = block(f"level{depth}.encode", x)
+        coarse = conv(f"level{depth}.up", unet(conv(f"level{depth}.down", skip, 2), depth + 1))
+        by_channel = coarse.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2)
+        return block(f"level{depth}.decode", skip + F.pixel_shuffle(by_channel, 2))
+
+    def denoise(noisy: Tensor, level: float) -> Tensor:
+        noise = conv("tail", unet(conv("head", features(noisy, level)), 0))
+        return noisy - level * F.pixel_shuffle(noise, 2)
+
+    return denoise
+
+
+def load(path: Path, device: str = "cpu") -> Denoiser:
+    weights = {name: value.float() for name, value in load_file(path, device=device).items()}
+    return tessera_unet(weights) if "head.weight" in weights else ffdnet(weights)

@@ -1,0 +1,94 @@
+#include "estimates/summary.hpp"
+
+#include "base/filters.hpp"
+
+namespace tessera {
+namespace {
+
+constexpr Index chi_squared_radius = 4;
+constexpr double far = 8;
+
+Windows::Shape shape_for(const Posterior& posterior) {
+  return posterior.window_with(farthest_distance + posterior.optics->reach().longest());
+}
+
+/// A mean over about `radius` pixels each way, computed on a coarser grid.
+Tensor wide_mean(const Tensor& image, Index radius) {
+  const Index factor = radius / 2;
+  return enlarge(smooth(shrink(image, factor), 1), factor).slice(1, 0, image.size(1)).slice(2, 0, image.size(2));
+}
+
+/// All are deviations, so that an interval made of them scales with the image.
+std::vector<Tensor> cues_of(const Tensor& mean, const Tensor& variance, const Tensor& noise_variance) {
+  const Tensor slope = gradient_energy(mean);
+  const Tensor detail = (mean - box_mean(mean, 1)).square_();
+  std::vector<Tensor> cues{variance,           box_mean(variance, 1), smooth(variance, 2), wide_mean(variance, 10),
+                           box_mean(slope, 1), smooth(slope, 2),      detail,              smooth(detail, 1),
+                           noise_variance.expand_as(mean)};
+  for (Tensor& cue : cues) cue = cue.sqrt();
+  return cues;
+}
+
+/// In a hole the draws agree far too well. What lies round it says more.
+void add_hole_cues(std::vector<Tensor>& cues, const Tensor& mean, const Tensor& distance) {
+  const Tensor contrast = wide_mean((mean - wide_mean(mean, 24)).square_(), 24).sqrt_();
+  const Tensor spread = cues[3];
+  for (const double depth : {3.0, 12.0}) {
+    const Tensor inside = ((distance - 1) / depth).clamp_(0, 1);
+    cues.insert(cues.end(), {inside * spread, inside * contrast, inside * 0.1});
+  }
+}
+
+}  // namespace
+
+Summariser::Summariser(const Sampling& sampling)
+    : posterior_(sampling.posterior()),
+      draws_(sampling.counters().draws),
+      readings_(posterior_, *posterior_.layout, shape_for(posterior_)),
+      mean_(sampling.mean(), *posterior_.layout, shape_for(posterior_)),
+      scatter_(sampling.scatter(), *posterior_.layout, shape_for(posterior_)) {
+  mean_.fetch();
+  scatter_.fetch();
+}
+
+Summary Summariser::operator()(const Tile& tile) const {
+  const Box& window = readings_.box(tile);
+  const Index stride = posterior_.optics->stride();
+  // Filters see only the frame, whose edge they repeat.
+  const Box known = window & posterior_.tiling().frame();
+  const auto framed = [&](const Tensor& image) { return crop(image, window, known); };
+  const auto fine = [&](const Tensor& image) { return repeat_pixels(image, stride); };
+  const auto core = [&](const Tensor& image) { return reframe(image, known, tile.core, 0); };
+
+  const Readings readings = readings_.all(tile);
+  const Tensor whole_mean = mean_[tile.slot];
+  const Tensor model = posterior_.optics->apply(whole_mean, window);
+  const Tensor noise_variance = framed(posterior_.likelihood->variance(readings, model).expand_as(model));
+  const Tensor value = framed(readings.value);
+  const Tensor is_lost = framed(readings.seen) == 0;
+  const Tensor is_full = posterior_.saturation.defined() ? (value >= posterior_.saturation) & ~is_lost : at::zeros_like(is_lost);
+  Tensor residual = ((value - framed(model)) / noise_variance.sqrt()).masked_fill_(is_lost, 0);
+  residual.masked_fill_(is_full & (residual < 0), 0);
+  const Tensor chi_squared = box_mean(residual.square(), chi_squared_radius) / box_mean(framed(readings.seen), chi_squared_radius);
+
+  const Tensor distance = distance_to(~is_lost);
+  Tensor flags = is_lost * int{lost} + is_full * int{saturated} + (distance > far) * int{far_from_data};
+  if (const auto& footprint = posterior_.footprint) {
+    flags += (footprint->outside(known).to(distance.device()) & (distance > footprint->slack())) * int{outside_footprint};
+  }
+
+  const Tensor mean = framed(whole_mean);
+  const Tensor variance = framed(scatter_[tile.slot]) / std::max<Index>(1, draws_ - 1);
+  std::vector<Tensor> cues = cues_of(mean, variance, fine(noise_variance));
+  if (any_true(distance > 1)) add_hole_cues(cues, mean, fine(distance * stride));
+  for (Tensor& cue : cues) cue = core(cue);
+  return {.data = core(fine(value.masked_fill(is_lost, not_a_number))),
+          .mean = core(mean),
+          .deviation = cues.front(),
+          .residual = core(fine(residual.masked_fill_(is_lost, not_a_number))),
+          .chi_squared = core(fine(chi_squared)),
+          .flags = core(fine(flags.to(at::kByte))),
+          .cues = at::stack(cues)};
+}
+
+}  // namespace tessera

@@ -1,0 +1,41 @@
+#include "factors/posterior.hpp"
+
+#include "operators/fourier.hpp"
+
+namespace tessera {
+
+Windows::Shape Posterior::window_with(Index halo) const {
+  return [shape = with_halo(tiling(), halo), stride = optics->stride()](const Box& core) {
+    return fast_window(shape(core), stride);
+  };
+}
+
+ReadingWindows::ReadingWindows(const Posterior& posterior, const Layout& readers, const Windows::Shape& shape)
+    : posterior_(posterior), data_(posterior.data, readers, shape, not_a_number) {
+  data_.fetch();
+  if (posterior.deviation) deviation_.emplace(*posterior.deviation, readers, shape, not_a_number).fetch();
+}
+
+Readings ReadingWindows::all(const Tile& tile) const {
+  const Tensor value = posterior_.units.to_standard(data_[tile.slot]);
+  Readings readings{.value = value.nan_to_num(0), .seen = value.eq_(value)};
+  if (deviation_) {
+    const Tensor deviation = (*deviation_)[tile.slot] / posterior_.units.scale;
+    readings.deviation = at::where(readings.seen > 0, deviation, posterior_.noise).clamp_min_(1e-2 * posterior_.noise);
+  }
+  return readings;
+}
+
+Readings ReadingWindows::usable(const Tile& tile) const {
+  const Readings readings = all(tile);
+  const Operator& optics = *posterior_.optics;
+  for (const auto& [axis, reach] : {std::pair{1, optics.reach().rows}, {2, optics.reach().cols}}) {
+    const Index rim = ceil_div(reach, optics.stride());
+    if (rim == 0) continue;
+    readings.seen.slice(axis, 0, rim).zero_();
+    readings.seen.slice(axis, -rim).zero_();
+  }
+  return readings;
+}
+
+}  // namespace tessera

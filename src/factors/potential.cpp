@@ -1,0 +1,140 @@
+#include "factors/potential.hpp"
+
+#include <array>
+
+namespace tessera {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+class TotalVariation : public Potential {
+ public:
+  explicit TotalVariation(Tensor weight) : weight_(std::move(weight)), both_(weight_.repeat({2, 1, 1})) {}
+
+  Index components() const override { return 2; }
+  Tensor energy(const Tensor& z) const override { return weight_ * length(z); }
+  Tensor gradient(const Tensor& z) const override { return both_ * z / to_components(length(z).clamp_min_(1e-20)); }
+  Tensor prox(const Tether& tether) const override {
+    const Tensor shrinkage = both_ * tether.rho.square() / to_components(length(tether.centre).clamp_min_(1e-20));
+    return tether.centre * (1 - shrinkage).relu_();
+  }
+
+  /// Proposes from the Gaussian that a plane under the cone would give, which nearly always fits.
+  Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
+    const Tensor variance = tether.rho.square();
+    const Tensor rounded = sum_components(tether.centre.square().add_(variance)).rsqrt_().mul_(weight_);
+    const Tensor slope = tether.centre * to_components(rounded);
+    const Tensor proposal = tether.centre.addcmul(variance, slope, -1).addcmul_(tether.rho, key.normal_like(z, box));
+    const Tensor gain = energy(z) - energy(proposal) - sum_components(slope * (z - proposal));
+    const Tensor accepted = (key / "accept").uniform_like(gain, box).lt_(gain.exp());
+    return z.lerp(proposal, to_components(accepted));
+  }
+
+ private:
+  Tensor length(const Tensor& z) const { return sum_components(z.square()).sqrt_(); }
+
+  Tensor weight_, both_;
+};
+
+class Smoothness : public Potential {
+ public:
+  explicit Smoothness(const Tensor& weight) : weight_(weight.repeat({2, 1, 1})) {}
+
+  Index components() const override { return 2; }
+  Tensor energy(const Tensor& z) const override { return sum_components(z * gradient(z)) / 2; }
+  Tensor gradient(const Tensor& z) const override { return weight_ * z; }
+  Tensor prox(const Tether& tether) const override { return tether.centre / (1 + weight_ * tether.rho.square()); }
+  Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
+    return prox(tether).addcmul_((weight_ + tether.rho.pow(-2)).rsqrt(), key.normal_like(z, box));
+  }
+
+ private:
+  Tensor weight_;
+};
+
+class LowerBound : public Potential {
+ public:
+  explicit LowerBound(Tensor least) : least_(std::move(least)) {}
+
+  Tensor energy(const Tensor& z) const override { return at::zeros_like(z).masked_fill_(z < least_, infinity); }
+  Tensor gradient(const Tensor& z) const override { return at::zeros_like(z); }
+  Tensor prox(const Tether& tether) const override { return at::maximum(tether.centre, least_); }
+  Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
+    const Tensor room = ((tether.centre - least_) / tether.rho).to(at::kDouble).clamp_min(-30);
+    const Tensor below = at::special_ndtri(key.uniform_like(z, box) * at::special_log_ndtr(room).exp());
+    return least_ + tether.rho * (room - below).to(at::kFloat);
+  }
+
+ private:
+  Tensor least_;
+};
+
+class Misfit : public Potential {
+ public:
+  Misfit(LikelihoodPointer likelihood, Readings readings)
+      : likelihood_(std::move(likelihood)), readings_(std::move(readings)), lost_(readings_.seen == 0) {}
+
+  Tensor energy(const Tensor& z) const override { return likelihood_->energy(readings_, z).masked_fill(lost_, 0); }
+  Tensor gradient(const Tensor& z) const override { return likelihood_->gradient(readings_, z).masked_fill(lost_, 0); }
+
+ private:
+  LikelihoodPointer likelihood_;
+  Readings readings_;
+  Tensor lost_;
+};
+
+}  // namespace
+
+Tensor Potential::prox(const Tether& /*tether*/) const { throw std::logic_error("this potential has no prox"); }
+
+Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const {
+  constexpr std::array lengths{0.25, 1.0, 3.0};  // In units of rho.
+  const auto log_density = [&](const Tensor& at) {
+    return -energy(at) - sum_components(((at - tether.centre) / tether.rho).square()) / 2;
+  };
+  const auto slope_at = [&](const Tensor& at) { return -gradient(at) * tether.rho - (at - tether.centre) / tether.rho; };
+  // The mean move, in units of the try's length. It is bounded, as slopes near a wall are not.
+  const auto drift = [](const Tensor& slope, double length) { return (slope * (length / 2)).tanh_().mul_(std::min(1.0, 1 / length)); };
+  const auto weigh = [&](const Tensor& at, const Tensor& noise, double length) {
+    return log_density(at) + sum_components(noise.square()) / 2 + static_cast<double>(components()) * std::log(length);
+  };
+  const auto try_from = [&](const Tensor& from, const Tensor& slope, double length, NoiseKey attempt) {
+    const Tensor noise = attempt.normal_like(z, box);
+    const Tensor tried = from + length * tether.rho * (drift(slope, length) + noise);
+    return std::pair{tried, weigh(tried, noise, length)};
+  };
+
+  // Pick a try in proportion to its weight: the largest after adding Gumbel noise.
+  std::vector<Tensor> tries;
+  std::vector<Tensor> weights;
+  const Tensor slope = slope_at(z);
+  for (const double length : lengths) {
+    const auto [tried, weight] = try_from(z, slope, length, key / "try" / std::ssize(tries));
+    tries.push_back(tried);
+    weights.push_back(weight);
+  }
+  const Tensor forward = at::stack(weights);
+  const Tensor gumbel = -(-(key / "pick").uniform_like(forward.flatten(0, 1), box).log()).log();
+  const Tensor picked = (forward + gumbel.view_as(forward)).argmax(0);
+  const Tensor proposal = at::stack(tries).gather(0, to_components(picked).unsqueeze(0))[0];
+
+  // The tries that the reverse move would have made; the picked one leads back to z.
+  const Tensor slope_back = slope_at(proposal);
+  for (Index i = 0; i < std::ssize(lengths); ++i) {
+    const double length = lengths.at(i);
+    const Tensor noise_back = (z - proposal) / (length * tether.rho) - drift(slope_back, length);
+    weights[i] = at::where(picked == i, weigh(z, noise_back, length), try_from(proposal, slope_back, length, key / "back" / i).second);
+  }
+  const Tensor odds = forward.logsumexp(0) - at::stack(weights).logsumexp(0);
+  const Tensor accepted = ((key / "accept").uniform_like(odds, box).log() < odds) | energy(z).isinf();
+  return at::where(to_components(accepted), proposal, z);
+}
+
+PotentialPointer make_total_variation(const Tensor& weight) { return std::make_shared<TotalVariation>(weight); }
+PotentialPointer make_smoothness(const Tensor& weight) { return std::make_shared<Smoothness>(weight); }
+PotentialPointer make_lower_bound(const Tensor& least) { return std::make_shared<LowerBound>(least); }
+PotentialPointer make_misfit(LikelihoodPointer likelihood, Readings readings) {
+  return std::make_shared<Misfit>(std::move(likelihood), std::move(readings));
+}
+
+}  // namespace tessera

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "factors/likelihood.hpp"
+
+namespace tessera {
+
+/// Ties a split variable z to `centre`: its density is exp(-energy(z) - |z - centre|^2 / 2 rho^2).
+struct Tether {
+  Tensor centre;
+  Tensor rho;
+};
+
+/// An energy that is a sum over sites. A site is one pixel of one channel or, for a gradient, the
+/// two components there, which lie in the two halves of the channels. Thread-safe.
+class Potential {
+ public:
+  virtual ~Potential() = default;
+
+  virtual Index components() const { return 1; }
+  /// One value for each site.
+  virtual Tensor energy(const Tensor& z) const = 0;
+  virtual Tensor gradient(const Tensor& z) const = 0;
+  /// The mode of the tethered density.
+  virtual Tensor prox(const Tether& tether) const;
+  /// A step from `z` that keeps the tethered density. Unless a potential knows better, it is
+  /// multiple-try Metropolis on Langevin proposals of several lengths, which can cross modes.
+  virtual Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const;
+
+ protected:
+  Tensor sum_components(const Tensor& z) const { return z.unflatten(0, {components(), -1}).sum(0); }
+  Tensor to_components(const Tensor& sites) const { return sites.repeat({components(), 1, 1}); }
+};
+
+using PotentialPointer = std::shared_ptr<const Potential>;
+
+/// weight * |z| and weight / 2 * |z|^2 for a gradient z, with one weight for each channel.
+PotentialPointer make_total_variation(const Tensor& weight);
+PotentialPointer make_smoothness(const Tensor& weight);
+/// Forbids values below `least`.
+PotentialPointer make_lower_bound(const Tensor& least);
+/// The energy of a model for these readings; nothing where they are lost.
+PotentialPointer make_misfit(LikelihoodPointer likelihood, Readings readings);
+
+}  // namespace tessera

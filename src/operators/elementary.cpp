@@ -1,0 +1,87 @@
+#include "base/filters.hpp"
+#include "operators/operator.hpp"
+
+namespace tessera {
+namespace {
+
+class Binning : public Operator {
+ public:
+  explicit Binning(Index factor) : factor_(factor) {}
+
+  Index stride() const override { return factor_; }
+  Tensor apply(const Tensor& x, const Box& /*window*/) const override { return shrink(x, factor_); }
+  Tensor adjoint(const Tensor& y, const Box& /*window*/) const override {
+    return factor_ == 1 ? y : repeat_pixels(y / (factor_ * factor_), factor_);
+  }
+
+ private:
+  Index factor_;
+};
+
+class Composition : public Operator {
+ public:
+  Composition(OperatorPointer first, OperatorPointer second) : first_(std::move(first)), second_(std::move(second)) {}
+
+  Size reach() const override {
+    return {first_->reach().rows + second_->reach().rows, first_->reach().cols + second_->reach().cols};
+  }
+  Index stride() const override { return second_->stride(); }
+  bool is_stationary() const override { return first_->is_stationary() && second_->is_stationary(); }
+  Tensor apply(const Tensor& x, const Box& window) const override {
+    return second_->apply(first_->apply(x, window), window);
+  }
+  Tensor adjoint(const Tensor& y, const Box& window) const override {
+    return first_->adjoint(second_->adjoint(y, window), window);
+  }
+
+ private:
+  OperatorPointer first_;
+  OperatorPointer second_;
+};
+
+class Gradient : public Operator {
+ public:
+  explicit Gradient(const Box& domain) : domain_(domain) {}
+
+  Size reach() const override { return {1, 1}; }
+
+  Tensor apply(const Tensor& x, const Box& window) const override {
+    const Tensor y = at::zeros({2 * x.size(0), x.size(1), x.size(2)}, x.options());
+    const Tensor inside = crop(x, window, window & domain_);
+    for (const Index axis : {1, 2}) {
+      Tensor differences = direction(y, axis, window);
+      at::sub_out(differences, inside.slice(axis, 1), inside.slice(axis, 0, -1));
+    }
+    return y;
+  }
+
+  Tensor adjoint(const Tensor& y, const Box& window) const override {
+    const Tensor x = at::zeros({y.size(0) / 2, y.size(1), y.size(2)}, y.options());
+    const Tensor inside = crop(x, window, window & domain_);
+    for (const Index axis : {1, 2}) {
+      const Tensor differences = direction(y, axis, window);
+      inside.slice(axis, 1).add_(differences);
+      inside.slice(axis, 0, -1).sub_(differences);
+    }
+    return x;
+  }
+
+ private:
+  Tensor direction(const Tensor& y, Index axis, const Box& window) const {
+    return crop(y.chunk(2)[axis - 1], window, window & domain_).slice(axis, 0, -1);
+  }
+
+  Box domain_;
+};
+
+}  // namespace
+
+OperatorPointer make_binning(Index factor) { return std::make_shared<Binning>(factor); }
+
+OperatorPointer compose(OperatorPointer first, OperatorPointer second) {
+  return std::make_shared<Composition>(std::move(first), std::move(second));
+}
+
+OperatorPointer make_gradient(const Box& domain) { return std::make_shared<Gradient>(domain); }
+
+}  // namespace tessera

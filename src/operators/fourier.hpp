@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "grid/box.hpp"
+
+namespace tessera {
+
+/// Periodic convolution with the filter whose half spectrum is given.
+inline Tensor filter(const Tensor& image, const Tensor& spectrum) {
+  return at::fft_irfft2(at::fft_rfft2(image).mul_(spectrum), image.sizes().slice(image.dim() - 2));
+}
+
+/// `box`, extended down and to the right until its sides over `stride` are quick to transform.
+Box fast_window(const Box& box, Index stride);
+
+/// Spectra by window size. Windows have only a few sizes. Thread-safe.
+class SpectrumCache {
+ public:
+  template <class Make>
+  Tensor get(Size size, at::Device device, Make make) const {
+    const std::scoped_lock lock(mutex_);
+    Tensor& spectrum = spectra_[{size, device.type()}];
+    if (!spectrum.defined()) spectrum = make();
+    return spectrum;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<Size, at::DeviceType>, Tensor> spectra_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "problem/injection.hpp"
+#include "problem/memory.hpp"
+#include "problem/noise_model.hpp"
+#include "problem/observation.hpp"
+#include "problem/optics.hpp"
+#include "problem/prior_choice.hpp"
+
+namespace tessera {
+
+/// The user's options and files, checked and turned into a posterior and a plan to sample it.
+/// Members are made in order, so that cheap checks come before the image is read.
+struct Problem {
+  /// Collective.
+  Problem(const Machine& machine, const Source& input, Options given, const Extensions& extensions, const Injection* injection, const Reporter& reporter);
+
+  Options options;  ///< As used.
+  PriorChoice prior_choice;
+  Plan plan;
+  Optics optics;
+  Geometry geometry;
+  /// With the user's own network, or no denoiser until the built-in one is chosen.
+  Model model;
+  MemoryPlan memory;
+  Posterior posterior;
+  std::optional<Regions> regions;
+  Survey survey;
+  NoiseModel noise;
+  /// The result's: where its pixels lie, and what else the input's header said.
+  Json metadata;
+  /// A checkpoint serves only a problem with the same identity.
+  Json identity;
+};
+
+}  // namespace tessera

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "base/reporter.hpp"
+#include "grid/field.hpp"
+#include "io/hdf5.hpp"
+#include "io/raster.hpp"
+
+namespace tessera {
+
+/// The HDF5 file behind an output: the output itself, or OUTPUT.h5, from which it is exported.
+fs::path hdf5_behind(const fs::path& output);
+/// Every file that writing this output may replace.
+std::vector<fs::path> files_of(const fs::path& output);
+/// A file that goes with an output: out.fits has out.preview.png.
+fs::path companion(const fs::path& output, const std::string& ending);
+/// Refuses to write over any of `inputs`.
+void check_not_among(const std::vector<fs::path>& outputs, const std::vector<std::string>& inputs);
+
+/// Images over one box, written by all ranks together. Everything but put is collective.
+class ResultFile {
+ public:
+  static constexpr int format_version = 1;
+
+  /// Rows and columns are added to the shapes of `images`. `others` are taken as they are.
+  ResultFile(const Comm& comm, const fs::path& output, const Box& box, std::vector<SharedFile::Array> images,
+             const std::vector<SharedFile::Array>& others = {});
+
+  /// `values` cover `core`, and start at `leading` on the axes before the rows. Thread-safe.
+  void put(const std::string& name, const Box& core, const Tensor& values, std::vector<Index> leading = {0});
+  SharedFile& file() { return file_; }
+  void finish(const Json& attributes, const std::function<void(HighFive::File&)>& annotate = {});
+  /// For a file that is nothing but images: finishes it, exports it, and leaves only the output.
+  void deliver(const Json& attributes, const Reporter& reporter);
+
+ private:
+  const Comm& comm_;
+  fs::path output_;
+  Box box_;
+  SharedFile file_;
+};
+
+/// Opens a result for this rank alone, by the name of its output.
+HighFive::File open_result(const fs::path& output);
+/// For one rank. `output` may also be a .toml file, which gets the settings.
+void export_result(const fs::path& result, const fs::path& output, const Reporter& reporter);
+
+}  // namespace tessera

@@ -1,0 +1,172 @@
+#include "base/timings.hpp"
+#include "base/tune.hpp"
+#include "networks/tiled.hpp"
+#include "sampler/data_term.hpp"
+
+namespace tessera {
+namespace {
+
+/// While rho is large, data are trusted to no better than this share of it. That costs nothing,
+/// and bounds the x-step's iterations and reach whatever the dynamic range.
+const double least_noise_over_rho = 1.0 / tune("T_FLOOR", 32);
+
+/// ADMM ties x this much more loosely than it denoises, which suits a denoiser that gives a mean.
+const double admm_slack = tune("T_SLACK", 1.5);
+
+class PlugAndPlay : public Kernel {
+ public:
+  PlugAndPlay(const Posterior& posterior, const Plan& plan, const Layout& layout)
+      : posterior_(posterior),
+        plan_(plan),
+        layout_(layout),
+        final_rho_(per_channel(plan.rho, layout.machine().device())),
+        x_(layout, posterior.channels()),
+        z_(layout, posterior.channels()),
+        extra_(layout, posterior.channels()),
+        data_(posterior, plan, x_),
+        solver_(posterior.optics, plan.is_chain() ? 0.003 : tune("T_TOL", 0.03)),
+        denoiser_(posterior.prior.denoiser, layout.tiling().domain(), TiledDenoiser::Mode::sampling),
+        z_windows_(z_, layout, data_.shape()),
+        x_windows_(x_, layout, [&](const Box& core) { return denoiser_.window(core); }) {
+    if (!posterior.rho) return;
+    const auto both = [&](const Box& core) { return hull(data_.shape()(core), denoiser_.window(core)); };
+    rho_windows_.emplace(*posterior.rho, layout, both, not_a_number).fetch();
+  }
+
+  void advance(Sweep& sweep) override {
+    if (sweep.sweep == 0) {
+      data_.start(sweep, z_);
+      if (plan_.is_chain()) data_.start(sweep, x_);
+      if (plan_.is_chain()) data_.update(sweep);
+    }
+    x_step(sweep);
+    data_.update(sweep);
+    z_step(sweep);
+  }
+
+  const Field& image() const override { return z_; }
+
+  State state() override {
+    State state{{"z", {&z_}}};
+    if (optimises()) state["u"] = {&extra_};
+    data_.add_to(state);
+    return state;
+  }
+
+  void release_scratch() override { x_.clear(); }
+
+ private:
+  bool optimises() const { return plan_.method == Method::admm; }
+  /// Cycles keep noise throughout; a chain only while it anneals.
+  double keep_before(double cooled) const { return cooled > 0 && (cooled < 1 || !plan_.is_chain()) ? plan_.keep : 0; }
+
+  Tensor rho_on(const Tile& tile, const Box& box, double cooled) const {
+    Tensor last = final_rho_;
+    if (rho_windows_) {
+      const Tensor map = crop((*rho_windows_)[tile.slot], rho_windows_->box(tile.slot), box) / posterior_.units.scale;
+      last = at::where(map.isnan(), final_rho_, map);
+    }
+    return at::maximum(last, std::pow(plan_.first_rho, 1 - cooled) * last.pow(cooled));
+  }
+
+  void x_step(Sweep& sweep) {
+    const double keep = sweep.sweep == 0 ? 0 : keep_before(sweep.cooled);
+    sweep.for_each(layout_, data_.with_inputs({&z_windows_}), [&](const Tile& tile) {
+      const PhaseTimer timer(Phase::x_step);
+      const Window window = data_.window(tile);
+      const Tensor rho = rho_on(tile, window.box, sweep.cooled);
+      const Readings readings = data_.readings(tile);
+      Tensor centre = z_windows_[tile.slot];
+      GaussianData data = data_.gaussian(tile, readings, centre, rho.mean({1, 2}, true) / 4);
+      if (sweep.cooled < 1) data.variance = data.variance.clamp_min((least_noise_over_rho * rho.mean({1, 2}, true)).square());
+      if (!optimises()) {
+        perturb(centre, std::sqrt(1 - square(keep)) * rho, sweep.key(tile) / "z", window.box);
+        perturb(data.target, data.variance.sqrt(), sweep.key(tile) / "data", window.box);
+      }
+      const auto [x, model] = solver_.solve_near(centre, optimises() ? admm_slack * rho : rho, data, window);
+      const Tensor core = crop(x, window.box, tile.core);
+      x_.set(tile, optimises() ? core + extra_[tile] : core);
+      sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
+    });
+  }
+
+  /// The reverse diffusion from noise level rho to none. It takes ancestral steps on a geometric
+  /// ladder, each toward the denoised image extrapolated from the last two, so it is second order.
+  void z_step(const Sweep& sweep) {
+    const Index rungs = plan_.rungs(sweep);
+    const Index calls = plan_.calls(sweep);
+    const double fall = rungs > 1 ? std::pow(1.5 * static_cast<double>(rungs), -1 / static_cast<double>(rungs - 1)) : 0;
+    const std::vector<double> measured = plan_.wavelet_start ? measure_noise(sweep) : std::vector<double>();
+    for (Index call = 0; call < calls; ++call) {
+      if (call > 0) std::swap(x_, z_);
+      sweep.for_each(layout_, {&x_windows_}, [&](const Tile& tile) {
+        const Box& window = x_windows_.box(tile.slot);
+        const NoiseKey key = sweep.key(tile) / "call" / call;
+        const Tensor noisy = x_windows_[tile.slot];
+        const Tensor rho = measured.empty() ? rho_on(tile, window, sweep.cooled) : at::full_like(final_rho_, measured[tile.layer]);
+        const Tensor level = std::pow(fall, call) * rho;
+        const Tensor clean = denoiser_(noisy, level, tile.core, key);
+        const Tensor x = crop(noisy, window, tile.core);
+        if (call + 1 == calls) return finish(sweep, tile, x, clean);
+        const Tensor aim = call == 0 ? clean : clean.lerp(extra_[tile], -0.5);
+        extra_.set(tile, clean);
+        Tensor next = aim.lerp(x, square(fall));
+        perturb(next, fall * std::sqrt(1 - square(fall)) * (level.size(2) > 1 ? crop(level, window, tile.core) : level), key / "noise", tile.core);
+        z_.set(tile, next);
+      });
+    }
+  }
+
+  /// Stores what the next x-step pulls toward, which after a draw is the draw itself.
+  void finish(const Sweep& sweep, const Tile& tile, const Tensor& x, const Tensor& denoised) {
+    const Tensor& least = posterior_.prior.lower_bound;
+    const Tensor z = least.defined() ? at::maximum(denoised, least) : denoised;
+    if (sweep.gives_draw) return z_.set(tile, z);
+    const Tensor fall = rho_on(tile, tile.core, sweep.cooled_next) / rho_on(tile, tile.core, sweep.cooled);
+    if (optimises()) {
+      extra_.set(tile, (x - z) * (plan_.keep * fall));
+      z_.set(tile, z - extra_[tile]);
+    } else {
+      z_.set(tile, z.addcmul(x - z, keep_before(sweep.cooled_next) * fall));
+    }
+  }
+
+  /// For each layer, the deviation of x's noise from the median of its finest diagonal wavelets.
+  std::vector<double> measure_noise(const Sweep& sweep) const {
+    constexpr Index bins = 1024;
+    constexpr double octaves = 32;
+    const Tensor counts = at::zeros({std::ssize(layout_.tiles()), layout_.layers(), bins}, at::kLong);
+    sweep.for_each(layout_, {}, [&](const Tile& tile) {
+      const Tensor across = x_[tile].diff(1, 2).slice(2, 0, std::nullopt, 2);
+      const Tensor wavelets = across.diff(1, 1).slice(1, 0, std::nullopt, 2).abs() / 2;
+      const Tensor bin = ((wavelets.log2() / octaves + 1) * bins).clamp(0, bins - 1).to(at::kLong);
+      counts[tile.slot][tile.layer].copy_(at::bincount(bin.flatten(), {}, bins));
+    });
+    const Tensor total = counts.sum(0).contiguous();
+    layout_.comm().sum(elements<Index>(total));
+    const Tensor median = (2 * total.cumsum(1) < total.sum(1, true)).sum(1) + 0.5;
+    return to_vector((at::exp2((median / bins - 1) * octaves) / 0.6745).clamp_max(posterior_.prior.denoiser->traits().highest_level));
+  }
+
+  const Posterior& posterior_;
+  const Plan& plan_;
+  const Layout& layout_;
+  Tensor final_rho_;
+  Field x_;
+  Field z_;
+  Field extra_;  // ADMM's dual variable, or the last denoised image of a reverse diffusion.
+  DataTerm data_;
+  GaussianSolver solver_;
+  TiledDenoiser denoiser_;
+  Windows z_windows_;
+  Windows x_windows_;
+  std::optional<Windows> rho_windows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_plug_and_play(const Posterior& posterior, const Plan& plan, const Layout& layout) {
+  return std::make_unique<PlugAndPlay>(posterior, plan, layout);
+}
+
+}  // namespace tessera

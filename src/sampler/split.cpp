@@ -1,0 +1,49 @@
+#include "sampler/split.hpp"
+
+#include "operators/fourier.hpp"
+
+namespace tessera {
+namespace {
+
+/// SPA gives this share of the tie's variance to its auxiliary variable.
+constexpr double auxiliary_share = 0.1;
+
+}  // namespace
+
+Split::Split(Definition definition, const Field& x)
+    : definition_(std::move(definition)),
+      target_(x.layout(), definition_.channels, op().stride()),
+      u_(x.layout(), definition_.channels, op().stride()),
+      x_(x, x.layout(), [&](const Box& core) { return fast_window(core.grown(op().reach()), op().stride()); }),
+      targets_(target_, x.layout(), definition_.shape) {}
+
+Tensor Split::x_rho(const Tensor& rho) const {
+  return definition_.method == Method::spa ? std::sqrt(1 - auxiliary_share) * rho : rho;
+}
+
+void Split::update(const Sweep& sweep) {
+  sweep.for_each(target_.layout(), {&x_}, [&](const Tile& tile) {
+    const Box& window = x_.box(tile.slot);
+    const Tensor image = crop(op().apply(x_[tile.slot], window), window, tile.core);
+    const auto [potential, rho, start] = definition_.on(tile);
+    const NoiseKey key = sweep.key(tile) / definition_.name;
+    const Method method = definition_.method;
+    const Tensor u = u_[tile];
+    const Tether tether{image + u, x_rho(rho)};
+    const Tensor before = sweep.sweep > 0 ? target_[tile] + u : start.defined() ? start : image;
+    const Tensor z = method == Method::admm ? potential->prox(tether) : potential->draw(before, tether, key, tile.core);
+    if (method == Method::admm) {
+      u_.set(tile, tether.centre - z);
+    } else if (method == Method::spa) {
+      u_.set(tile, auxiliary_share * (z - image) + std::sqrt(auxiliary_share) * tether.rho * (key / "u").normal_like(z, tile.core));
+    }
+    target_.set(tile, z - u_[tile]);
+  });
+}
+
+void Split::add_to(State& state) {
+  state[definition_.name] = {&target_};
+  if (definition_.method == Method::admm || definition_.method == Method::spa) state[definition_.name + "_u"] = {&u_};
+}
+
+}  // namespace tessera
