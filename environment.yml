@@ -8,7 +8,6 @@ dependencies:
   - gxx_linux-64=15
   - cmake=4
   - ninja=1
-  - ccache=4
   - pkg-config
   # Libraries
   - openmpi=5.0.11

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "tessera/observer.hpp"
+#include "base/reporter.hpp"
 
 namespace tessera::cli {
 
@@ -12,6 +12,9 @@ enum Status : std::uint8_t { done = 0, failed = 1, bad_input = 2, checkpointed =
 
 /// What a subcommand does once its options are parsed and MPI has started. Collective.
 using Action = std::function<Status(const Observer&)>;
+
+/// For work that one rank does, however many were launched.
+Action on_first_rank(std::function<void(const Reporter&)> work);
 
 // Each declares a subcommand's options.
 Action restore_command(CLI::App& app);

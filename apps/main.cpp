@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "commands.hpp"
+#include "parallel/comm.hpp"
 
 namespace tessera::cli {
 namespace {
@@ -20,7 +21,13 @@ Actions declare_commands(CLI::App& app) {
     actions[command] = declare(*command);
   };
   add("restore", "Restore an image, with an interval for every pixel", restore_command);
-  //CMDS
+  add("denoise", "Call a prior once, to check it", denoise_command);
+  add("simulate", "Degrade an image, or draw a synthetic scene", simulate_command);
+  add("evaluate", "Compare a result with the truth", evaluate_command);
+  add("inject", "Add known sources to an image, and see what comes back", inject_command);
+  add("status", "Show how a job is doing", status_command);
+  add("report", "Show a result on one HTML page", report_command);
+  add("export", "Write a result in another format", export_command);
   add("train", "Train or fine-tune a prior", train_command);
   return actions;
 }
@@ -116,6 +123,14 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
+
+Action on_first_rank(std::function<void(const Reporter&)> work) {
+  return [work = std::move(work)](const Observer& observer) {
+    Comm(MPI_COMM_WORLD).on_root([&] { work(Reporter(observer, true)); });
+    return done;
+  };
+}
+
 }  // namespace tessera::cli
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only declaring the options or printing can still throw.

@@ -26,7 +26,10 @@ class Toml : public CLI::ConfigTOML {
     std::string text(std::istreambuf_iterator<char>(file), {});
     std::istringstream plain(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
     auto entries = CLI::ConfigTOML::from_config(plain);
-    for (auto& item : entries) std::ranges::replace(item.name, '_', '-');
+    for (auto& item : entries) {
+      std::ranges::replace(item.name, '_', '-');
+      if (item.parents.empty()) item.parents = {"restore"};
+    }
     return entries;
   }
 };
@@ -76,13 +79,16 @@ Action restore_command(CLI::App& app) {
   app.add_option("input", arguments->inputs, "An image; or several, or a folder")->required();
   app.add_option("-o,--output", arguments->options.output, "A .h5, .fits, .tif, .npy or .png file; for several inputs, a folder")->required();
   app.add_option("--format", arguments->format, "The extension of outputs in a folder [h5]");
-  app.set_config("--config", "", "The same options in TOML; the command line wins");
-  app.config_formatter(std::make_shared<Toml>())->allow_config_extras(false);
+  // CLI11 reads a configuration only for the top command.
+  app.fallthrough()->get_parent()->set_config("--config", "", "For restore: its options in TOML. The command line wins");
+  app.get_parent()->config_formatter(std::make_shared<Toml>())->allow_config_extras(false);
+  app.allow_config_extras(false);
   add_options(app, arguments->options);
   app.footer(
       "Examples:\n"
       "  mpirun -n 64 tessera restore field.fits --psf psf.fits -o restored.fits\n"
-      "  tessera restore photo.png --psf gaussian:1 --upsample 2 -o photo.h5\n\n"
+      "  tessera restore photo.png --psf gaussian:1 --upsample 2 -o photo.h5\n"
+"  tessera restore --config settings.toml -o again.h5\n\n"
       "The same command again resumes from the checkpoint, on any number of ranks.");
   return [arguments](const Observer& observer) { return restore_all(*arguments, observer); };
 }

@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE tessera_core tessera_internals GTest::gtest)
+target_precompile_headers(unit_tests REUSE_FROM tessera_core)
+
+add_test(NAME unit COMMAND unit_tests)
+foreach(ranks 2 3 4 6)
+  add_test(NAME unit_on_${ranks}_ranks COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+           $<TARGET_FILE:unit_tests> --gtest_filter=Parallel*)
+  set_tests_properties(unit_on_${ranks}_ranks PROPERTIES TIMEOUT 120)
+endforeach()
+
+# The command, checked against other people's libraries.
+if(DEFINED ENV{TESSERA_PYTHON})
+  set(TESSERA_PYTHON $ENV{TESSERA_PYTHON} CACHE FILEPATH "A Python with tests/environment.yml" FORCE)
+endif()
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  add_test(NAME ${name} COMMAND "${TESSERA_PYTHON}" -m pytest -q ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+    DISABLED $<NOT:$<BOOL:${TESSERA_PYTHON}>> TIMEOUT 1200)
+endforeach()

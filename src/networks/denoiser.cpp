@@ -46,6 +46,8 @@ Model from_weights(std::string_view file, const Backend& backend) {
     model.reference = node.mapped().to(at::kFloat);
     require(model.reference.dim() == 4, "the reference patches are misshapen");
   }
+  // deepinv stores its copy of guided-diffusion's schedule among the weights.
+  std::erase_if(weights.tensors, [](const auto& entry) { return entry.first.ends_with("alphas_cumprod"); });
   Parameters parameters(weights, backend);
   model.denoiser = recognise(parameters, weights.metadata);
   parameters.check_all_taken();

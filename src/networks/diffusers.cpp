@@ -107,7 +107,11 @@ class Builder {
       const Index width = head_channels > 0 ? head_channels : x.size(2);
       return at::stack({query(x), key(x), value(x)}).unflatten(3, {-1, width}).transpose(2, 3);
     };
-    return diffusion::attention(diffusion::group_norm(parameters_, name + "group_norm", norm_), project,
+    // With scale and shift, diffusers leaves the middle block's attention unnormalised.
+    const bool plain = name.starts_with("mid") && config_.value("resnet_time_scale_shift", "") == "scale_shift" &&
+                       !parameters_.has(name + "group_norm.weight");
+    const Function unchanged = [](const Tensor& x) { return x; };
+    return diffusion::attention(plain ? unchanged : diffusion::group_norm(parameters_, name + "group_norm", norm_), project,
                                 part("proj_attn", "to_out.0"));
   }
 

@@ -49,15 +49,15 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior) 
             "--rho {}: a map needs cycles, pnp-sgs or admm, and a network that takes a noise map", options.rho);
   }
   plan.rho = to_vector(rho.clamp_max(highest));
-  plan.first_rho = std::min(highest, std::max(tune("T_START", 0.3), std::ranges::max(plan.rho)));
+  plan.first_rho = std::min(highest, std::max(tune("T_START", 0.2), std::ranges::max(plan.rho)));
 }
 
 void choose_lengths(Plan& plan, const Options& options, const Posterior& posterior) {
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (anneals(plan, posterior.prior.kind)) {
-    plan.sweeps = options.sweeps.value_or(std::lround(std::max(tune("T_SWEEPS", 16), tune("T_PER", 5) * folds)));
-    plan.keep = tune("T_KEEP", plan.method == Method::admm ? 0.5 : 0.4);
+    plan.sweeps = options.sweeps.value_or(std::lround(std::max(tune("T_SWEEPS", 14), tune("T_PER", 5) * folds)));
+    plan.keep = tune("T_KEEP", plan.method == Method::admm ? 0.5 : 0.15);
   } else if (plan.method == Method::admm) {
     plan.sweeps = options.sweeps.value_or(300);
   }

@@ -1,6 +1,7 @@
 #include "problem/settings.hpp"
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace tessera {
@@ -36,6 +37,17 @@ void check_options(const Options& options) {
   require(options.reference.empty() || !options.no_calibration, "--reference has no use with --no-calibration");
   parse_duration("--checkpoint-every", options.checkpoint_every);
   if (!options.time_limit.empty()) parse_duration("--time-limit", options.time_limit);
+}
+
+std::vector<std::string> input_files(const Options& o) {
+  std::vector<std::string> names{o.input, o.mask, o.noise, o.variance, o.weight, o.prior, o.rho, o.regions};
+  names.insert(names.end(), o.psf.begin(), o.psf.end());
+  names.insert(names.end(), o.reference.begin(), o.reference.end());
+  std::vector<std::string> files;
+  for (const std::string& name : names) {
+    if (std::error_code unusable; fs::exists(name, unusable)) files.push_back(fs::absolute(name));
+  }
+  return files;
 }
 
 Json settings_of(const Options& options, Role role) {

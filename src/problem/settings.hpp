@@ -91,6 +91,9 @@ void visit_options(AnyOptions& o, Visit visit) {
 /// Refuses values out of range, and options that contradict each other.
 void check_options(const Options& options);
 
+/// The absolute paths of the files that the options name as inputs.
+std::vector<std::string> input_files(const Options& options);
+
 /// The options of one role that have a value.
 Json settings_of(const Options& options, Role role);
 /// A file for --config that repeats the run.

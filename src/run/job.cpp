@@ -20,16 +20,13 @@ fs::path checkpoint_path(const Options& options) {
 }
 
 void check_outputs(const Options& o) {
-  std::vector<std::string> inputs{o.input, o.mask, o.noise, o.variance, o.weight, o.prior, o.rho, o.regions};
-  inputs.insert(inputs.end(), o.psf.begin(), o.psf.end());
-  inputs.insert(inputs.end(), o.reference.begin(), o.reference.end());
   std::vector<fs::path> outputs{checkpoint_path(o)};
   if (!o.output.empty()) {
     require(fs::absolute(outputs[0]) != fs::absolute(hdf5_behind(o.output)), "--checkpoint {}: that is the output's name", o.checkpoint);
     std::ranges::copy(files_of(o.output), std::back_inserter(outputs));
     for (const char* ending : {"preview.png", "regions.csv", "trace.nc"}) outputs.push_back(companion(o.output, ending));
   }
-  check_not_among(outputs, inputs);
+  check_not_among(outputs, input_files(o));
 }
 
 Source open_input(const Comm& comm, const JobRequest& request) {

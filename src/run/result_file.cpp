@@ -98,6 +98,7 @@ void export_result(const fs::path& result, const fs::path& output, const Reporte
   const auto file = open_result(result);
   const std::string settings = file.hasAttribute("settings") ? file.getAttribute("settings").read<std::string>() : "";
   if (lowercase_extension(output) == ".toml") return write_whole(output, settings);
+  if (file.hasAttribute("inputs")) check_not_among(files_of(output), read_json(file, "inputs"));
   const Json metadata = read_json(file, "metadata");
   std::vector<NamedImage> images;
   for (const char* name : exported) {

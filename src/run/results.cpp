@@ -98,7 +98,8 @@ Json Results::attributes() const {
   const bool denoised = plan.method == Method::cycles || plan.method == Method::pnp_sgs || (has_network && plan.method == Method::admm);
   const Tensor scale = problem_.posterior.units.scale.to(at::kCPU, at::kDouble).flatten();
   Json attributes{{"settings", to_toml(problem_.options)},
-                  {"metadata", problem_.metadata},
+                  {"inputs", input_files(problem_.options)},
+{"metadata", problem_.metadata},
                   {"network_calls", has_network ? plan.calls() : 0},
                   {"summarises", denoised ? "z" : "x"},
                   {"final_rho", to_vector(at::tensor(plan.rho, at::kDouble) * scale)},

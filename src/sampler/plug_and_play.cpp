@@ -13,6 +13,11 @@ const double least_noise_over_rho = 1.0 / tune("T_FLOOR", 32);
 /// ADMM ties x this much more loosely than it denoises, which suits a denoiser that gives a mean.
 const double admm_slack = tune("T_SLACK", 1.5);
 
+/// While annealing, x goes nearly twice as far as the solve says, with the data's variance raised to
+/// match. At 2, x has white noise of level rho whatever the data pin down, which is what a denoiser
+/// was trained for; it also fills gaps in half the sweeps. At the final rho, the step is exact.
+double overshoot_at(double cooled) { return std::lerp(tune("T_G", 1.9), 1, std::pow(cooled, tune("T_GP", 4))); }
+
 class PlugAndPlay : public Kernel {
  public:
   PlugAndPlay(const Posterior& posterior, const Plan& plan, const Layout& layout)
@@ -24,7 +29,7 @@ class PlugAndPlay : public Kernel {
         z_(layout, posterior.channels()),
         extra_(layout, posterior.channels()),
         data_(posterior, plan, x_),
-        solver_(posterior.optics, plan.is_chain() ? 0.003 : tune("T_TOL", 0.03)),
+        solver_(posterior.optics, plan.is_chain() ? 0.003 : tune("T_TOL", 0.06)),
         denoiser_(posterior.prior.denoiser, layout.tiling().domain(), TiledDenoiser::Mode::sampling),
         z_windows_(z_, layout, data_.shape()),
         x_windows_(x_, layout, [&](const Box& core) { return denoiser_.window(core); }) {
@@ -71,6 +76,7 @@ class PlugAndPlay : public Kernel {
 
   void x_step(Sweep& sweep) {
     const double keep = sweep.sweep == 0 ? 0 : keep_before(sweep.cooled);
+    const double overshoot = optimises() ? 1 : overshoot_at(sweep.cooled);
     sweep.for_each(layout_, data_.with_inputs({&z_windows_}), [&](const Tile& tile) {
       const PhaseTimer timer(Phase::x_step);
       const Window window = data_.window(tile);
@@ -79,12 +85,13 @@ class PlugAndPlay : public Kernel {
       Tensor centre = z_windows_[tile.slot];
       GaussianData data = data_.gaussian(tile, readings, centre, rho.mean({1, 2}, true) / 4);
       if (sweep.cooled < 1) data.variance = data.variance.clamp_min((least_noise_over_rho * rho.mean({1, 2}, true)).square());
+      data.variance = data.variance * overshoot;
       if (!optimises()) {
         perturb(centre, std::sqrt(1 - square(keep)) * rho, sweep.key(tile) / "z", window.box);
         perturb(data.target, data.variance.sqrt(), sweep.key(tile) / "data", window.box);
       }
       const auto [x, model] = solver_.solve_near(centre, optimises() ? admm_slack * rho : rho, data, window);
-      const Tensor core = crop(x, window.box, tile.core);
+      const Tensor core = crop(centre, window.box, tile.core).lerp(crop(x, window.box, tile.core), overshoot);
       x_.set(tile, optimises() ? core + extra_[tile] : core);
       sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
     });

@@ -1,0 +1,8 @@
+# The linters. `./run lint` installs them.
+name: tessera-lint
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-tools=22
+  - shellcheck

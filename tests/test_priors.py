@@ -1,0 +1,188 @@
+"""Other people's networks, against their Python originals."""
+
+import json
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import deepinv
+import networks
+import numpy as np
+import pytest
+import torch
+from common import ROOT, gaussian, observe, psnr, read_result, tessera
+from conftest import QUICK, assert_same_bits, photo, refused, restore
+from diffusers import DDPMScheduler, UNet2DModel
+from safetensors.torch import load_file, save_file
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def denoise(image, level, prior, *options):
+    np.save("noisy.npy", image[0].numpy())
+    tessera("denoise", "noisy.npy", "--noise", level, "--prior", prior, "-o", "clean.h5", *options)
+    return torch.tensor(read_result("clean.h5")["mean"])[None]
+
+
+def assert_close(actual, expected):
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "channels"), [("grey", 1), ("colour", 3)])
+def test_the_builtin_network_matches_eager_pytorch_across_tiles(name, channels):
+    image = torch.rand(1, channels, 200, 224)
+    expected = networks.load(ROOT / f"models/{name}.safetensors")(image, 0.2)
+    assert_close(denoise(image, 0.2, "builtin", "--tile", 64), expected)
+
+
+def test_ffdnet(data):
+    weights = data / "weights/ffdnet_color.safetensors"
+    image = torch.rand(1, 3, 90, 70)
+    assert_close(denoise(image, 0.1, weights, "--tile", 32), networks.load(weights)(image, 0.1))
+
+
+def test_drunet_and_dncnn_from_pytorch_files():
+    image = torch.rand(1, 3, 40, 56)
+    drunet = deepinv.models.DRUNet(nc=(8, 16, 16, 32), nb=2, pretrained=None)
+    dncnn = deepinv.models.DnCNN(depth=5, nf=8, pretrained=None)
+    for model in (drunet, dncnn):
+        torch.save(model.eval().state_dict(), "model.pth")
+        assert_close(denoise(image, 0.1, "model.pth"), model(image, 0.1))
+
+
+def small_ddpm(folder, prediction="epsilon", **config):
+    unet = UNet2DModel(
+        16,
+        layers_per_block=1,
+        block_out_channels=(16, 32),
+        norm_num_groups=8,
+        down_block_types=("DownBlock2D", "AttnDownBlock2D"),
+        up_block_types=("AttnUpBlock2D", "UpBlock2D"),
+        **config,
+    ).eval()
+    scheduler = DDPMScheduler(prediction_type=prediction, clip_sample=False, beta_schedule="linear" if config else "squaredcos_cap_v2")
+    unet.save_pretrained(folder)
+    scheduler.save_pretrained(folder)
+    return unet, scheduler
+
+
+def assert_ddpm_matches(folder, unet, scheduler, step=80):
+    signal = scheduler.alphas_cumprod[step].item()
+    image = torch.rand(1, 3, unet.config.sample_size, unet.config.sample_size)
+    state = signal**0.5 * (2 * image - 1)
+    clean = scheduler.step(unet(state, step).sample, step, state).pred_original_sample
+    assert_close(denoise(image, (1 / signal - 1) ** 0.5 / 2, folder), (clean + 1) / 2)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "config"),
+    [
+        ("epsilon", {"downsample_padding": 0, "flip_sin_to_cos": False, "freq_shift": 1, "attention_head_dim": None}),
+        ("sample", {"resnet_time_scale_shift": "scale_shift"}),
+        ("v_prediction", {}),
+    ],
+)
+def test_diffusers(prediction, config):
+    unet, scheduler = small_ddpm("model", prediction, **config)
+    assert_ddpm_matches("model", unet, scheduler)
+    path = "model/diffusion_pytorch_model.safetensors"
+    weights = load_file(path)
+    for new, old in (("to_q", "query"), ("to_k", "key"), ("to_v", "value"), ("to_out.0", "proj_attn")):
+        weights = {name.replace(new, old): value.clone() for name, value in weights.items()}
+    save_file(weights, path)
+    assert_ddpm_matches("model", unet, scheduler)
+
+
+def test_guided_diffusion():
+    unet = deepinv.models.DiffUNet(pretrained=None).eval()
+    for weight in unet.parameters():
+        if not weight.any():
+            weight.normal_(0, 0.01)
+    torch.save(unet.state_dict(), "model.pt")
+    signal = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000, dtype=torch.float64), 0)[60].item()
+    sigma = (1 / signal - 1) ** 0.5
+    image = torch.rand(1, 3, 256, 256)
+    noise = unet.forward_diffusion(signal**0.5 * (2 * image - 1), torch.tensor([60]))[:, :3]
+    assert_close(denoise(image, sigma / 2, "model.pt"), image - sigma / 2 * noise)
+    Path("model.pt").unlink()
+
+
+def test_a_ddpm_gives_the_same_bits_on_any_ranks():
+    small_ddpm("model")
+    options = [*QUICK, "--prior", "model", "--noise", 0.05, "--tile", 24]
+    assert_same_bits(restore(photo(50), *options), restore(photo(50), *options, ranks=3))
+
+
+class Shrink(torch.nn.Module):
+    def forward(self, noisy, level):
+        return 0.5 + (noisy - 0.5) / (1 + 50 * level**2)
+
+
+class Broken(torch.nn.Module):
+    def forward(self, noisy, level):
+        return noisy * torch.sqrt(level - 0.09)
+
+
+def test_torchscript():
+    torch.jit.script(Shrink()).save("model.pt", _extra_files={"tessera.json": json.dumps({"reach": 0})})
+    image = torch.rand(1, 1, 21, 33)
+    assert_close(denoise(image, 0.1, "model.pt"), Shrink()(image, 0.1))
+
+
+def test_nan_from_a_network_ends_the_run_and_spares_the_checkpoint():
+    torch.jit.script(Broken()).save("model.pt")
+    np.save("in.npy", photo(40))
+    options = ["restore", "in.npy", "-o", "out.h5", "--noise", 0.01, "--prior", "model.pt", *QUICK]
+    tessera(*options, "--time-limit", "0s", status=75)
+    before = Path("out.h5.checkpoint").read_bytes()
+    assert "NaN" in refused(*options, ranks=2, status=1)
+    assert Path("out.h5.checkpoint").read_bytes() == before
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+def test_bad_model_files():
+    def message(name):
+        np.save("in.npy", photo(16))
+        return refused("denoise", "in.npy", "--noise", 0.1, "--prior", name, "-o", "out.h5")
+
+    weights = deepinv.models.DRUNet(nc=(8, 8, 8, 8), nb=2, pretrained=None).state_dict()
+    torch.save({name: value for name, value in weights.items() if name != "m_body.1.res.0.weight"}, "missing.pth")
+    assert "m_body.1" in message("missing.pth")
+    torch.save(weights | {"m_body.0.res.2.weight": torch.zeros(8, 5, 3, 3)}, "misshapen.pth")
+    assert "m_body.0.res.2" in message("misshapen.pth")
+    torch.save(weights, "old.pth", _use_new_zipfile_serialization=False)
+    assert "torch.save(torch.load(" in message("old.pth")
+    with zipfile.ZipFile("trap.pth", "w") as file:
+        file.writestr("a/version", "3")
+        file.writestr("a/data.pkl", pickle.dumps({"weight": Trap()}, 2))
+    assert "no weights" in message("trap.pth") and not Path("ran").exists()
+
+
+def test_fine_tuning_on_two_ranks_improves_unseen_images_of_that_kind():
+    def weave(seed):
+        rows, cols = np.indices((96, 96)) + seed
+        return (0.5 + 0.1 * np.sign(np.sin(rows * 1.9) * np.sin(cols * 1.3)) + 0.4 * np.sin(cols / 15)).astype("f4")
+
+    Path("images").mkdir()
+    for seed in range(4):
+        np.save(f"images/{seed}.npy", weave(100 * seed))
+    log = tessera("train", "images", "--from", "builtin", "--steps", 120, "--batch", 4, "--patch", 48, "-o", "mine.safetensors", ranks=2)
+    assert "validation PSNR" in log
+    clean = torch.tensor(weave(777))[None, None]
+    noisy = clean + 0.1 * torch.randn_like(clean)
+    before, after = (psnr(denoise(noisy, 0.1, prior).numpy(), clean.numpy()) for prior in ("builtin", "mine.safetensors"))
+    assert after > before + 0.5
+    case = observe(weave(5)[None], gaussian(0.7), margin=16)
+    assert "own" in case.restore(Path(), "--prior", "mine.safetensors", "--draws", 2, "--sweeps", 3)["calibration"]["references"]

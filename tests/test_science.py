@@ -1,0 +1,193 @@
+"""Stars, cells, photons and odd inputs, with default settings."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from astropy.io import fits
+from common import Case, covered, gaussian, observe, psnr, read_result, tessera
+from conftest import QUICK, photo, restore
+from scipy.ndimage import gaussian_filter, maximum_filter
+from scipy.signal import fftconvolve
+from skimage.restoration import richardson_lucy
+
+RAW = "--no-calibration"
+
+
+def chi_squared(result, where=...):
+    return np.nanmean(result["residual"][0][where] ** 2)
+
+
+def star_field(psf, seed=0):
+    """25 stars whose blurred peaks run from 5 to 10,000 times the noise, which is 1."""
+    rng = np.random.default_rng(seed)
+    scene = np.full((1, 224, 224), 10.0)
+    places = [(48 + 32 * (i // 5) + rng.integers(-4, 5), 48 + 32 * (i % 5) + rng.integers(-4, 5)) for i in range(25)]
+    fluxes = rng.permutation(np.geomspace(5, 1e4, 25)) / psf.max()
+    for place, flux in zip(places, fluxes, strict=True):
+        scene[0][place] += flux
+    return observe(scene, psf, 1.0, seed=seed), np.array(places) - 32, fluxes
+
+
+def test_stars_over_four_decades():
+    psf = gaussian(1.5)
+    case, places, fluxes = star_field(psf)
+    np.save("psf.npy", psf)
+    result = restore(case.observed, "--psf", "psf.npy")
+    mean = result["mean"][0] - 10
+    shares = np.array([mean[r - 4 : r + 5, c - 4 : c + 5].sum() for r, c in places]) / fluxes
+    bright = fluxes * psf.max() > 100
+    inside = covered(result, case.truth)[0][tuple(places.T)].mean()
+    print(f"bright {abs(shares[bright] - 1).max():.3f}, faint {np.median(shares[~bright]):.3f}, "
+          f"chi2 {chi_squared(result):.2f}, ring {mean.min():.1f}, covered {inside:.2f}")
+    assert abs(shares[bright] - 1).max() < 0.03 and abs(np.median(shares[~bright]) - 1) < 0.15
+    assert 0.8 < chi_squared(result) < 1.15
+    assert mean.min() > -5
+    assert inside >= 0.75
+
+
+def test_the_sdss_galaxy(data):
+    name = data / "astro/ic3478rss_256.fits"
+    result = restore(name, "--psf", data / "astro/psf_moffat_51.fits", RAW)
+    image = fits.getdata(name)
+    row, col = np.unravel_index(gaussian_filter(image, 5).argmax(), image.shape)
+    aperture = np.hypot(*(np.indices(image.shape) - np.array([row, col])[:, None, None])) < 50
+    share = result["mean"][0][aperture].sum() / image[aperture].sum()
+    print(f"flux {share:.4f}, chi2 at the nucleus {result['chi_squared'][0, row, col]:.2f}")
+    assert share == pytest.approx(1, abs=0.01) and result["chi_squared"][0, row, col] < 2
+
+
+def test_the_microscopy_plane(data):
+    result = restore(data / "micro/dapi_001.tif", "--plane", 20, "--psf", "widefield:1.45,461,130", RAW)
+    level = gaussian_filter(result["mean"][0], 2)
+    parts = [chi_squared(result, where) for where in (level > np.quantile(level, 0.75), level < np.quantile(level, 0.3))]
+    print("chi2 in nucleus and background", parts)
+    assert 0.9 < min(parts) and max(parts) < 1.15
+
+
+def test_the_landsat_scene(data):
+    name = data / "geo/RGB.byte.tif"
+    result = restore(name, "--psf", "gaussian:0.5", "--region", "0,100,300,200", *QUICK)
+    with rasterio.open(name) as file:
+        seen = file.read(masked=True)[:, 100:300, :300]
+    assert np.isnan(result["mean"][:, 0, 0]).all() and np.isfinite(result["mean"][~seen.mask]).all()
+    assert result["mean"][~seen.mask].mean() == pytest.approx(seen.mean(), rel=0.01)
+
+
+def test_photons_beat_richardson_lucy():
+    psf = gaussian(1.5)
+    case = observe(30 * photo(), psf, None)
+    padded = np.pad(case.observed[0], 16, "symmetric")
+    best = max(psnr(richardson_lucy(padded, psf, n, clip=False)[16:-16, 16:-16], case.truth, 30) for n in range(1, 12))
+    assert psnr(case.restore(Path(), RAW)["mean"], case.truth, 30) > best + 1.5
+
+
+def test_one_photon_and_none():
+    case = observe(photo(), gaussian(1.5), None)
+    case.observed[:, :16, :16] = 0
+    mean = case.restore(Path(), RAW)["mean"]
+    assert mean.min() >= 0 and mean.mean() == pytest.approx(case.observed.mean(), rel=0.07)
+    assert psnr(mean, case.truth) > 15
+    dark = restore(np.zeros((40, 40)), "--gain", 1, "--psf", "gaussian:1.5", "--draws", 2)
+    assert dark["lower"].min() >= 0 and dark["mean"].max() < 0.2 and np.isfinite(dark["upper"]).all()
+
+
+@pytest.mark.parametrize(("psf", "noise", "lost", "tolerance"), [(2, 0.05, 0, 0.05), (1, 0.01, 0.03, 0.05), (0, 0.02, 0, 0.15), (0, 0.04, 0.8, 0.15)])
+def test_the_noise_is_estimated(psf, noise, lost, tolerance):
+    case = observe(photo(), gaussian(psf) if psf else None, noise, lost, margin=8)
+    estimate = restore(case.observed, "--prior", "gaussian", "--draws", 1, "--burn-in", 0)["noise_estimate"]
+    assert estimate["deviation"][0] == pytest.approx(noise, rel=tolerance) and estimate["law"]["slope"] == [0]
+
+
+def test_the_gain_is_estimated_or_taken_from_the_header():
+    counts = observe(20 + 400 * photo(), gaussian(2), None, margin=8).observed[0] / 2.5
+    law = restore(counts + 100, *QUICK)["noise_estimate"]["law"]
+    assert 1 / law["slope"][0] == pytest.approx(2.5, rel=0.15)
+    assert law["knee"][0] - law["floor"][0] / law["slope"][0] == pytest.approx(100, abs=10)
+    fits.writeto("in.fits", counts.clip(max=150), fits.Header({"GAIN": 2.5, "SATURATE": 150}))
+    result = restore("in.fits", *QUICK)
+    assert "GAIN card" in result["log"] and "SATURATE card" in result["log"]
+    assert result["noise_estimate"]["law"]["slope"] == [0.4]
+
+
+def test_a_saturated_star_keeps_its_peak():
+    rows, cols = np.indices((1, 128, 128))[1:] - 64
+    case = observe(200 * np.exp(-(rows**2 + cols**2) / 8), gaussian(2), 1.0)
+    case.observed = case.observed.clip(max=50)
+    result = case.restore(Path(), "--saturation", 50, RAW)
+    np.testing.assert_array_equal(result["flags"] == 2, case.observed == 50)
+    assert result["mean"].sum() == pytest.approx(case.truth.sum(), rel=0.1)
+    assert result["mean"][0, 32, 32] > 100
+
+
+def test_cosmic_rays_are_ignored():
+    case = observe(photo(160), gaussian(1.5))
+    clean = psnr(case.restore(Path(), RAW)["mean"], case.truth)
+    case.observed[np.random.default_rng(1).random(case.observed.shape) < 0.01] += 2
+    assert psnr(case.restore(Path(), "--outliers", RAW)["mean"], case.truth) > clean - 1
+
+
+def test_a_grid_of_psfs_and_one_for_each_band():
+    scene = photo(160)
+    psfs = np.stack([np.pad(gaussian(0.5), 6), gaussian(2)])
+    share = np.clip((np.arange(160) - 32 + 0.5) / 48 - 0.5, 0, 1)
+    varying = sum(fftconvolve(scene * part, psf[None], "same") for part, psf in zip((1 - share, share), psfs, strict=True))
+    np.save("psfs.npy", psfs)
+    result = restore(observe(varying, noise=0.01).observed, "--psf", "psfs.npy", "--psf-grid", "2,1", "--noise", 0.01, "--draws", 2, RAW)
+    truth = scene[:, 32:-32, 32:-32]
+    assert chi_squared(result) < 1.15 and psnr(result["mean"], truth) > psnr(varying[:, 32:-32, 32:-32], truth) + 2
+    bands = np.concatenate([observe(scene, psf, 0.01).observed for psf in psfs])
+    result = restore(bands, "--psf", "psfs.npy", "--noise", 0.01, "--draws", 2, RAW)
+    assert np.mean(result["residual"] ** 2, (1, 2)).max() < 1.15
+
+
+@pytest.mark.parametrize(
+    ("side", "settings", "least_psnr"),
+    [
+        (128, {"psf": gaussian(1), "noise": 0}, 32),
+        (128, {"noise": 0.4}, 19),
+        (160, {"psf": gaussian(1), "noise": 0.01, "binning": 4}, 23),
+        (80, {"psf": gaussian(4), "noise": 0.01}, 17),
+    ],
+    ids=["no noise", "heavy noise", "four times", "PSF wider than the image"],
+)
+def test_extreme_cases(side, settings, least_psnr):
+    case = observe(photo(side), **settings)
+    result = case.restore(Path(), "--draws", 4)
+    assert psnr(result["mean"], case.truth) > least_psnr and covered(result, case.truth).mean() > 0.7
+
+
+@pytest.mark.parametrize("shape", [(33, 47), (1, 64), (5, 20, 21)])
+def test_constant_images_of_odd_shapes(shape):
+    result = restore(np.full(shape, 7.0), "--noise", 0, "--draws", 2, "--sweeps", 6, "--tile", 16, ranks=2)
+    for name in ("mean", "lower", "upper"):
+        np.testing.assert_allclose(result[name], 7, atol=0.05)
+
+
+def test_borders_and_steps_are_no_worse_than_the_interior():
+    ramp = np.linspace(0, 1, 96) * np.ones((1, 96, 1))
+    case = observe(ramp, gaussian(2), 0.01, margin=16)
+    result = case.restore(Path(), "--tile", 32)
+    error, width = abs(result["mean"] - case.truth)[0], (result["upper"] - result["lower"])[0]
+    assert error[:, [0, -1]].mean() < 0.015 and width[:, [0, -1]].mean() > width[:, 20:44].mean()
+    step = observe(np.repeat([0.1, 0.9], 64) * np.ones((1, 128, 1)), noise=0.02)
+    result = Case(step.truth, step.observed, None, 0.02, 1).restore(Path(), "--tile", 32, RAW)
+    assert abs((result["mean"] - step.truth)[0].mean(0)).max() < 0.01
+
+
+def test_nonnegative_and_a_map_of_rho():
+    image = np.random.default_rng(0).normal(0, 1, (32, 64))
+    np.save("rho.npy", np.repeat([0.2, 0.8], 32) * np.ones((32, 1)))
+    assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0
+    maps, low, high = (restore(image, "--rho", rho, "--noise", 1, *QUICK)["mean"][0] for rho in ("rho.npy", 0.2, 0.8))
+    assert abs(maps - low)[:, :16].mean() < 0.3 * abs(maps - high)[:, :16].mean()
+    assert abs(maps - high)[:, 48:].mean() < 0.3 * abs(maps - low)[:, 48:].mean()
+
+
+def test_injected_sources_come_back():
+    tessera("simulate", "--scene", "cells", "--size", "128x128", "--psf", "gaussian:1.2", "--noise", 0.01, "-o", "in.h5")
+    tessera("inject", "in.h5", "--psf", "gaussian:1.2", "--sources", 9, "--flux", "3,100", "--draws", 4, "-o", "out.h5", ranks=2)
+    table = np.genfromtxt("out.sources.csv", delimiter=",", names=True)
+    np.testing.assert_allclose(table["recovered"], np.geomspace(3, 100, 9), rtol=0.1)
+    assert (maximum_filter(read_result("out.h5")["mean"][0], 5) > 1).any()
