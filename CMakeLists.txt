@@ -22,4 +22,18 @@ add_subdirectory(apps)
 if(TESSERA_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tessera)
+# The command finds its library wherever the two are moved, and both find their dependencies.
+set_target_properties(tessera tessera_core PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+write_basic_package_version_file(TesseraConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(TARGETS tessera)
+install(TARGETS tessera_core EXPORT TesseraTargets)
+install(EXPORT TesseraTargets NAMESPACE Tessera:: DESTINATION ${package_folder})
+install(FILES cmake/TesseraConfig.cmake ${PROJECT_BINARY_DIR}/TesseraConfigVersion.cmake DESTINATION ${package_folder})
+install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES cluster/restore.sbatch cluster/restore-gpu.sbatch DESTINATION ${CMAKE_INSTALL_DATADIR}/tessera)

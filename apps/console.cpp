@@ -11,17 +11,17 @@
 #include "base/text.hpp"
 #include "commands.hpp"
 
-
 namespace tessera::cli {
 namespace {
 
 std::atomic<bool> signalled = false;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
-/// mpirun gives its ranks a pipe for standard error, but a terminal for standard output whatever its
-/// own is. So under it, the launcher's own standard error is what counts.
+/// mpirun gives its ranks a pipe for standard error, but a terminal for standard output whatever
+/// its own is. So under it, the launcher's own standard error is what counts.
 bool on_a_terminal() {
   std::error_code unreadable;
-  const std::string launchers = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", getppid()), unreadable);
+  const std::string launchers =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/fd/2", getppid()), unreadable);
   const bool launched = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
   return launched ? launchers.starts_with("/dev/pts/") : isatty(STDERR_FILENO) != 0;
 }
@@ -38,12 +38,14 @@ class Console {
     const double pause = terminal_ ? 0.2 : std::clamp(age_.seconds() / 10, 5.0, 600.0);
     if (!finished && since_shown_.seconds() < pause) return;
     since_shown_ = {};
-    const std::string text = fmt::format("{:3.0f} %{}", std::floor(100 * progress.done),
-                                         finished ? "" : fmt::format(", {} left", format_duration(progress.seconds_left)));
+    const std::string text = fmt::format(
+        "{:3.0f} %{}", std::floor(100 * progress.done),
+        finished ? "" : fmt::format(", {} left", format_duration(progress.seconds_left)));
     if (!terminal_) return message(fmt::format("{}: {}", progress.stage, text));
     constexpr int width = 30;
     const std::string filled(static_cast<std::size_t>(width * progress.done), '#');
-    fmt::print(stderr, "\r\33[K{} [{:-<{}}] {}{}", progress.stage, filled, width, text, finished ? "\n" : "");
+    fmt::print(stderr, "\r\33[K{} [{:-<{}}] {}{}", progress.stage, filled, width, text,
+               finished ? "\n" : "");
     bar_shown_ = !finished;
   }
 
@@ -57,7 +59,7 @@ class Console {
 }  // namespace
 
 Observer console() {
-  struct sigaction on_signal {};
+  struct sigaction on_signal{};
   on_signal.sa_handler = [](int) { signalled = true; };
   on_signal.sa_flags = SA_RESTART;
   sigaction(SIGUSR1, &on_signal, nullptr);

@@ -57,18 +57,25 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   constexpr std::string_view unknown_key = "INI was not able to parse ";
   if (const std::string text = error.what(); text.starts_with(unknown_key)) {
     const std::string key = text.substr(text.find_last_of(" .") + 1);
-    return fmt::format("--config: the key {} is not known{}", key, suggestion("--" + key, words_after(command)));
+    return fmt::format("--config: the key {} is not known{}", key,
+                       suggestion("--" + key, words_after(command)));
   }
-  return fmt::format("{}; see tessera {}--help", error.what(), &command == &app ? "" : command.get_name() + " ");
+  return fmt::format("{}; see tessera {}--help", error.what(),
+                     &command == &app ? "" : command.get_name() + " ");
 }
 
 void print_completion(const CLI::App& app) {
-  fmt::print("_tessera() {{\n  local words='{}'\n  ((COMP_CWORD > 1)) && case ${{COMP_WORDS[1]}} in\n", fmt::join(words_after(app), " "));
+  fmt::print(
+      "_tessera() {{\n  local words='{}'\n  ((COMP_CWORD > 1)) && case ${{COMP_WORDS[1]}} in\n",
+      fmt::join(words_after(app), " "));
   for (const CLI::App* command : app.get_subcommands({})) {
-    fmt::print("    {}) words='{}' ;;\n", command->get_name(), fmt::join(words_after(*command), " "));
+    fmt::print("    {}) words='{}' ;;\n", command->get_name(),
+               fmt::join(words_after(*command), " "));
   }
-  fmt::print("  esac\n  [[ $COMP_CWORD == 1 || $2 == -* ]] && COMPREPLY=($(compgen -W \"$words\" -- \"$2\"))\n}}\n"
-             "complete -o default -F _tessera tessera\n");
+  fmt::print(
+      "  esac\n  [[ $COMP_CWORD == 1 || $2 == -* ]] && COMPREPLY=($(compgen -W \"$words\" -- "
+      "\"$2\"))\n}}\n"
+      "complete -o default -F _tessera tessera\n");
 }
 
 /// Probing for cluster networks takes a second, which a job on one host can save.
@@ -107,8 +114,13 @@ Status run_under_mpi(const Action& action) {
 int run(int argc, char** argv) {
   CLI::App app("Restores huge images, and says how sure it is of every pixel.", "tessera");
   app.set_version_flag("--version", "tessera " TESSERA_VERSION);
-  app.add_flag_callback("--completion", [&] { print_completion(app); throw CLI::Success(); },
-                        "Print completions for bash: eval \"$(tessera --completion)\"");
+  app.add_flag_callback(
+      "--completion",
+      [&] {
+        print_completion(app);
+        throw CLI::Success();
+      },
+      "Print completions for bash: eval \"$(tessera --completion)\"");
   app.require_subcommand(1);
   const Actions actions = declare_commands(app);
   try {
@@ -133,5 +145,6 @@ Action on_first_rank(std::function<void(const Reporter&)> work) {
 
 }  // namespace tessera::cli
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only declaring the options or printing can still throw.
+// NOLINTNEXTLINE(bugprone-exception-escape): only declaring the options or printing can still
+// throw.
 int main(int argc, char** argv) { return tessera::cli::run(argc, argv); }

@@ -16,7 +16,8 @@ void add_options(CLI::App& app, Options& options, const std::set<std::string>& o
     } else {
       option = app.add_option(name, member, info.help)->option_text(info.value);
       // A list must not swallow the input that follows it.
-      if (std::is_same_v<Value, std::vector<std::int64_t>>) option->delimiter(',')->allow_extra_args(false);
+      if (std::is_same_v<Value, std::vector<std::int64_t>>)
+        option->delimiter(',')->allow_extra_args(false);
       if (name == "--psf") option->allow_extra_args(false);
       if (option->get_expected_max() == 1) option->take_last();
     }

@@ -18,8 +18,12 @@ Action simulate_command(CLI::App& app) {
   app.add_option("--noise", s->options.noise, "The deviation of Gaussian noise [0]");
   app.add_option("--lost", s->lost, "The share of pixels to lose [0]")->check(CLI::Range(0.0, 1.0));
   app.add_flag("--integer", s->integer, "Round to 16-bit whole numbers");
-  add_options(app, s->options, {"hdu", "dataset", "plane", "bands", "psf", "psf-grid", "upsample", "gain", "read-noise", "saturation", "seed", "threads"});
-  app.footer("Example:\n  mpirun tessera simulate --scene stars --size 4096x4096 --psf moffat:3,3 --noise 1 -o sky.h5 --truth stars.h5");
+  add_options(app, s->options,
+              {"hdu", "dataset", "plane", "bands", "psf", "psf-grid", "upsample", "gain",
+               "read-noise", "saturation", "seed", "threads"});
+  app.footer(
+      "Example:\n  mpirun tessera simulate --scene stars --size 4096x4096 --psf moffat:3,3 --noise "
+      "1 -o sky.h5 --truth stars.h5");
   return [s](const Observer& observer) {
     const Machine machine(MPI_COMM_WORLD, static_cast<int>(s->options.threads.value_or(0)), "cpu");
     simulate(machine, *s, Reporter(observer, machine.comm().is_root()));

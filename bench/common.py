@@ -22,7 +22,9 @@ def command(*arguments: object, ranks: int = 1) -> list[str]:
     return [*launcher, "tessera", *map(str, arguments)]
 
 
-def tessera(*arguments: object, ranks: int = 1, status: int = 0, env: Mapping[str, str] = {}) -> str:
+def tessera(
+    *arguments: object, ranks: int = 1, status: int = 0, env: Mapping[str, str] = {}
+) -> str:
     """Runs the command, checks its exit status, and returns all that it printed."""
     done = subprocess.run(
         command(*arguments, ranks=ranks), capture_output=True, text=True, env={**os.environ, **env}
@@ -36,7 +38,14 @@ def read_result(path: Path | str) -> dict[str, Any]:
     with h5py.File(path) as file:
         found = dict(file.attrs)
         found |= {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
-    for name in ("timings", "diagnostics", "calibration", "noise_estimate", "final_rho", "prior_weight"):
+    for name in (
+        "timings",
+        "diagnostics",
+        "calibration",
+        "noise_estimate",
+        "final_rho",
+        "prior_weight",
+    ):
         if name in found:
             found[name] = json.loads(found[name])
     return found
@@ -92,7 +101,9 @@ class Case:
 
     def restore(self, folder: Path, *options: object, ranks: int = 1) -> dict[str, Any]:
         output = folder / "result.h5"
-        tessera("restore", *self.arguments(folder), "-o", output, "--restart", *options, ranks=ranks)
+        tessera(
+            "restore", *self.arguments(folder), "-o", output, "--restart", *options, ranks=ranks
+        )
         return read_result(output)
 
 
@@ -110,7 +121,8 @@ def observe(
     light = (scene if psf is None else fftconvolve(scene, psf[None], "same"))[frame]
     channels, rows, cols = light.shape
     light = light.reshape(channels, rows // binning, binning, cols // binning, binning).mean((2, 4))
-    observed = rng.poisson(light.clip(0)).astype(float) if noise is None else rng.normal(light, noise)
+    readings = rng.poisson(light.clip(0)) if noise is None else rng.normal(light, noise)
+    observed = np.asarray(readings, float)
     observed[:, rng.random(observed.shape[1:]) < lost] = np.nan
     return Case(scene[frame], observed, psf, noise, binning)
 

@@ -24,3 +24,8 @@ foreach(script ${scripts})
     ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
     DISABLED $<NOT:$<BOOL:${TESSERA_PYTHON}>> TIMEOUT 1200)
 endforeach()
+
+# Built here only so that it is compiled and linted; fuzz/run.sh links it.
+add_library(fuzz_target OBJECT fuzz/parsers.cpp)
+target_link_libraries(fuzz_target PRIVATE tessera_internals)
+target_precompile_headers(fuzz_target REUSE_FROM tessera_core)

@@ -36,7 +36,11 @@ def restore(source, *options, ranks=1, output="out.h5"):
 
 def refused(*arguments, ranks=1, status=2):
     """The one error that a bad command prints."""
-    errors = [line for line in tessera(*arguments, ranks=ranks, status=status).splitlines() if "tessera: error" in line]
+    errors = [
+        line
+        for line in tessera(*arguments, ranks=ranks, status=status).splitlines()
+        if "tessera: error" in line
+    ]
     assert len(errors) == 1, errors
     return errors[0]
 

@@ -38,7 +38,9 @@ class Dense:
         """With rho, that of z when it is split from x."""
         precision = np.linalg.inv(NOISE**2 * np.eye(len(self.y)) + rho**2 * self.h @ self.h.T)
         covariance = np.linalg.inv(self.h.T @ precision @ self.h + weight * self.laplacian)
-        return self.frame(covariance @ self.h.T @ precision @ self.y), self.frame(np.diag(covariance) ** 0.5)
+        return self.frame(covariance @ self.h.T @ precision @ self.y), self.frame(
+            np.diag(covariance) ** 0.5
+        )
 
     def restore(self, *options):
         return self.case.restore(Path(), *options)
@@ -58,7 +60,9 @@ def test_each_chain_on_its_defaults_matches_the_gaussian_posterior(dense, method
     result = dense.restore("--prior", f"gaussian:{WEIGHT}", "--method", method, "--draws", DRAWS)
     shift, stretch = errors(result, *dense.posterior())
     slack = np.sqrt(20_000 / DRAWS)
-    print(f"{method}: mean within {abs(shift).max():.3f}, deviation within {abs(stretch).max():.3f}")
+    print(
+        f"{method}: mean within {abs(shift).max():.3f}, deviation within {abs(stretch).max():.3f}"
+    )
     assert abs(shift).max() < 0.15 * slack and abs(stretch).max() < 0.1 * slack
     assert abs(stretch.mean()) < 0.05
 
@@ -70,7 +74,9 @@ def test_pnp_sgs_with_an_exact_denoiser_matches_the_split_posterior(dense):
     error = 1 / np.sqrt(result["diagnostics"]["effective_draws"])
     assert error < 0.05 and abs(shift).max() < 4.5 * error and abs(stretch).max() < 4 * error
     assert abs(stretch.mean()) < 0.02
-    assert errors(result, *dense.posterior())[1].mean() > 0.05  # So the test can tell the two apart.
+    assert (
+        errors(result, *dense.posterior())[1].mean() > 0.05
+    )  # So the test can tell the two apart.
 
 
 def test_the_bias_of_splitting_falls_with_rho_as_the_theory_says(dense):
@@ -89,7 +95,10 @@ def test_cycles_find_the_gaussian_mean(dense):
 
 
 def test_sgs_agrees_with_mala_under_total_variation(dense):
-    sgs, mala = (dense.restore("--prior", "tv:20", "--method", method, "--draws", DRAWS) for method in ("sgs", "mala"))
+    sgs, mala = (
+        dense.restore("--prior", "tv:20", "--method", method, "--draws", DRAWS)
+        for method in ("sgs", "mala")
+    )
     shift, stretch = errors(sgs, mala["mean"][0], mala["std"][0])
     assert np.sqrt(np.mean(shift**2)) < 0.2 and abs(stretch.mean()) < 0.07
 
@@ -110,7 +119,9 @@ def test_admm_finds_the_minimum(dense):
 
 def test_a_poisson_chain_matches_the_gamma_posterior():
     counts = np.tile([0.0, 1, 4, 12], (16, 4))
-    result = Case(counts, counts, None, None, 1).restore(Path(), "--prior", "gaussian:1e-4", "--draws", 600, "--thin", 4)
+    result = Case(counts, counts, None, None, 1).restore(
+        Path(), "--prior", "gaussian:1e-4", "--draws", 600, "--thin", 4
+    )
     for count in (0, 1, 4, 12):
         assert result["mean"][0][counts == count].mean() == pytest.approx(count + 1, rel=0.12)
 

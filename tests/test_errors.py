@@ -54,13 +54,18 @@ def test_bad_options(options, cause):
     assert not Path("out.h5").exists()
 
 
-@pytest.mark.parametrize(("output", "cause"), [("in.npy", "overwritten"), ("no/out.h5", "cannot write"), ("out.bmp", ".fits")])
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [("in.npy", "overwritten"), ("no/out.h5", "cannot write"), ("out.bmp", ".fits")],
+)
 def test_bad_outputs(output, cause, image):
     assert cause in refused("restore", "in.npy", "-o", output, ranks=2)
     np.testing.assert_array_equal(np.load("in.npy"), image)
 
 
-@pytest.mark.parametrize("name", ["a.npy", "a.h5", "a.png", "a.jpg", "a.fits", "a.fits.gz", "a.tif"])
+@pytest.mark.parametrize(
+    "name", ["a.npy", "a.h5", "a.png", "a.jpg", "a.fits", "a.fits.gz", "a.tif"]
+)
 def test_cut_files(name, image):
     if name == "a.h5":
         with h5py.File(name, "w") as file:
@@ -78,7 +83,9 @@ def test_cut_files(name, image):
 
 def test_headers_that_promise_too_much(image):
     with open("huge.npy", "wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)})
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)}
+        )
     assert "promises" in refused("restore", "huge.npy", "-o", "out.h5")
     stream = io.BytesIO()
     Image.fromarray(image).save(stream, "PNG")
@@ -105,4 +112,6 @@ def test_a_dry_run_writes_nothing(image):
 
 def test_a_misspelt_key_in_a_config_file():
     Path("c.toml").write_text("drwas = 3\n")
-    assert "did you mean --draws" in refused("restore", "in.npy", "-o", "out.h5", "--config", "c.toml")
+    assert "did you mean --draws" in refused(
+        "restore", "in.npy", "-o", "out.h5", "--config", "c.toml"
+    )

@@ -27,7 +27,9 @@ GROUND = {"crs": "EPSG:32618", "transform": Affine(30, 2, 5e5, 1, -30, 4e6)}
 
 def write_raster(name, pixels, driver="GTiff", **profile):
     count, height, width = pixels.shape
-    with rasterio.open(name, "w", driver, width, height, count, dtype=pixels.dtype, **profile) as file:
+    with rasterio.open(
+        name, "w", driver, width, height, count, dtype=pixels.dtype, **profile
+    ) as file:
         file.write(pixels)
 
 
@@ -95,7 +97,9 @@ def test_fits_extensions_and_their_noise_maps():
     primary = fits.PrimaryHDU()
     primary.header["TELESCOP"] = "Mine"
     parts = [("DQ", 0 * sky), ("SCI", sky), ("WHT", 0.25 + 0 * sky)]
-    fits.HDUList([primary, *(fits.ImageHDU(pixels, name=name) for name, pixels in parts)]).writeto("in.fits")
+    fits.HDUList([primary, *(fits.ImageHDU(pixels, name=name) for name, pixels in parts)]).writeto(
+        "in.fits"
+    )
     result = restore("in.fits", *SMOOTH, output="out.fits")
     assert "SCI" in result["log"] and "WHT" in result["log"]
     assert result["noise_estimate"]["deviation"] == [2]
@@ -135,7 +139,9 @@ def test_a_source_keeps_its_ground_position_and_the_scene_its_bounds():
     with rasterio.open("whole.tif") as out, rasterio.open("in.tif") as original:
         assert out.shape == (260, 268) and out.crs == original.crs
         np.testing.assert_allclose(out.bounds, original.bounds)
-    points = [GroundControlPoint(r, c, *GROUND["transform"] * (c, r)) for r in (0, 65) for c in (0, 67)]
+    points = [
+        GroundControlPoint(r, c, *GROUND["transform"] * (c, r)) for r in (0, 65) for c in (0, 67)
+    ]
     write_raster("points.tif", star, gcps=points, crs=GROUND["crs"])
     for name in ("in.tif", "points.tif"):
         restore(name, *AS_READ, "--region", "10,20,40,40", "--upsample", 2, output="part.tif")
@@ -162,7 +168,11 @@ def test_nodata_is_tested_before_scaling_and_borders_stay_nodata():
 
 def test_microscopy_stacks_keep_pixel_size_and_channels():
     stack = np.arange(3 * 2, dtype="u2").reshape(3, 2, 1, 1) * 100 + np.zeros((12, 14), "u2")
-    imagej = {"imagej": True, "resolution": (1 / 0.07,) * 2, "metadata": {"axes": "ZCYX", "unit": "um", "spacing": 0.3}}
+    imagej = {
+        "imagej": True,
+        "resolution": (1 / 0.07,) * 2,
+        "metadata": {"axes": "ZCYX", "unit": "um", "spacing": 0.3},
+    }
     tifffile.imwrite("pages.tif", stack, **imagej)
     tifffile.imwrite("raw.tif", stack, truncate=True, byteorder=">", **imagej)
     for name in ("pages.tif", "raw.tif"):
@@ -171,8 +181,15 @@ def test_microscopy_stacks_keep_pixel_size_and_channels():
             np.testing.assert_allclose(out.asarray().mean((2, 3)), stack[..., 0, 0], atol=0.1)
             assert (out.imagej_metadata["unit"], out.imagej_metadata["spacing"]) == ("um", 0.3)
             assert 1 / out.pages[0].resolution[0] == pytest.approx(0.035)
-    ome = {"axes": "CZYX", "PhysicalSizeX": 0.2, "PhysicalSizeY": 0.2, "Channel": {"Name": ["<a>", "b&"]}}
-    tifffile.imwrite("in.ome.tif", stack.transpose(1, 0, 2, 3), metadata=ome, photometric="minisblack")
+    ome = {
+        "axes": "CZYX",
+        "PhysicalSizeX": 0.2,
+        "PhysicalSizeY": 0.2,
+        "Channel": {"Name": ["<a>", "b&"]},
+    }
+    tifffile.imwrite(
+        "in.ome.tif", stack.transpose(1, 0, 2, 3), metadata=ome, photometric="minisblack"
+    )
     restore("in.ome.tif", *AS_READ, "--plane", 2, "--upsample", 2, output="out.ome.tif")
     with tifffile.TiffFile("out.ome.tif") as out:
         np.testing.assert_allclose(out.asarray().mean((1, 2)), [400, 500], atol=0.1)
@@ -181,7 +198,14 @@ def test_microscopy_stacks_keep_pixel_size_and_channels():
     assert [channel["Name"] for channel in pixels["Channel"]] == ["<a>", "b&"]
 
 
-@pytest.mark.parametrize("psf", [np.arange(1, 17).reshape(4, 4), np.arange(1, 21).reshape(5, 4), [[0, 9, 0], [0, 9, 0], [0, 9, 6]]])
+@pytest.mark.parametrize(
+    "psf",
+    [
+        np.arange(1, 17).reshape(4, 4),
+        np.arange(1, 21).reshape(5, 4),
+        [[0, 9, 0], [0, 9, 0], [0, 9, 6]],
+    ],
+)
 def test_a_point_stays_where_it_is_under_one_row_convention(psf):
     psf = np.array(psf, "u1")
     image = np.zeros((24, 24))
@@ -192,7 +216,19 @@ def test_a_point_stays_where_it_is_under_one_row_convention(psf):
     fits.writeto("in.fits", image)
     Image.fromarray(psf).save("psf.png")
     Image.fromarray(mask).save("mask.png")
-    mean = restore("in.fits", "--psf", "psf.png", "--mask", "mask.png", "--noise", 0.1, "--prior", "tv:0.1", "--method", "admm")["mean"][0]
+    mean = restore(
+        "in.fits",
+        "--psf",
+        "psf.png",
+        "--mask",
+        "mask.png",
+        "--noise",
+        0.1,
+        "--prior",
+        "tv:0.1",
+        "--method",
+        "admm",
+    )["mean"][0]
     assert np.unravel_index(mean.argmax(), mean.shape) == (9, 14) and mean.max() > 80
 
 
@@ -201,9 +237,16 @@ def test_a_psf_is_trimmed_normalised_and_reported():
     small = np.pad(gaussian(0.5), ((0, 0), (1, 0)))[:, :5]
     np.save("small.npy", small)
     np.save("wide.npy", 1000 * np.pad(small, 125))
-    a, b = (restore(image, *SMOOTH, "--noise", 0.01, "--psf", name) for name in ("small.npy", "wide.npy"))
+    a, b = (
+        restore(image, *SMOOTH, "--noise", 0.01, "--psf", name)
+        for name in ("small.npy", "wide.npy")
+    )
     np.testing.assert_allclose(a["mean"], b["mean"], atol=1e-4)
-    assert "255 x 255, sum 999" in b["log"] and "centroid (+1.00," in b["log"] and "using 5 x 5" in b["log"]
+    assert (
+        "255 x 255, sum 999" in b["log"]
+        and "centroid (+1.00," in b["log"]
+        and "using 5 x 5" in b["log"]
+    )
     np.save("corner.npy", np.fft.ifftshift(gaussian(1)))
     assert "fftshift" in restore(image, *SMOOTH, "--psf", "corner.npy")["log"]
 
@@ -220,7 +263,9 @@ def test_a_psf_is_trimmed_normalised_and_reported():
 def test_a_psf_may_be_a_text_table(text, encoding):
     Path("psf.csv").write_bytes(text.encode(encoding))
     np.save("psf.npy", [[0, 1.5, 0], [2, 4, 1], [0, 1, 0]])
-    assert_same_bits(*(restore(photo(24), *SMOOTH, "--psf", name) for name in ("psf.csv", "psf.npy")))
+    assert_same_bits(
+        *(restore(photo(24), *SMOOTH, "--psf", name) for name in ("psf.csv", "psf.npy"))
+    )
 
 
 def test_the_restoration_is_blind_to_units():
@@ -238,14 +283,18 @@ def test_noise_maps_of_each_kind_agree():
     results = []
     for option, power in (("--noise", 1), ("--variance", 2), ("--weight", -2)):
         np.save("map.npy", deviation**power)
-        results.append(restore(photo(32), "--prior", "gaussian:10", "--draws", 100, option, "map.npy"))
+        results.append(
+            restore(photo(32), "--prior", "gaussian:10", "--draws", 100, option, "map.npy")
+        )
         np.testing.assert_allclose(results[-1]["mean"], results[0]["mean"], atol=1e-4)
     assert results[0]["std"][0, :, 0].mean() == pytest.approx(0.01, rel=0.1)
 
 
 def test_stored_settings_repeat_the_run():
     np.save('a "b".npy', convolve2d(photo(60)[0], gaussian(1), "valid"))
-    first = restore('a "b".npy', *QUICK, "--psf", "moffat:2,3", "--region", "1,2,30,40", "--seed", 5)
+    first = restore(
+        'a "b".npy', *QUICK, "--psf", "moffat:2,3", "--region", "1,2,30,40", "--seed", 5
+    )
     tessera("export", "out.h5", "-o", "settings.toml")
     tessera("restore", "--config", "settings.toml", "-o", "again.h5")
     assert_same_bits(first, read_result("again.h5"))
@@ -271,7 +320,9 @@ def test_an_interrupted_export_is_finished_by_the_same_command():
 
 def test_real_edge_cases(data):
     assert restore(data / "astro/testimage_3x3_nan.fits", *QUICK, "--noise", 1)["flags"].sum() >= 1
-    assert np.isfinite(restore(data / "astro/test_multiextension_hdu0empty.fits", *QUICK, "--noise", 1)["mean"]).all()
+    assert np.isfinite(
+        restore(data / "astro/test_multiextension_hdu0empty.fits", *QUICK, "--noise", 1)["mean"]
+    ).all()
     assert "every pixel" in refused("restore", data / "geo/all-nodata.tif", "-o", "x.h5")
     for name in ("rotated.tif", "float_raster_with_nodata.tif"):
         restore(data / "geo" / name, *QUICK, output="out.tif")

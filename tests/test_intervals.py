@@ -7,7 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
-from common import covered, gaussian, interval_score, observe, psnr, read_photo, read_result, standard_case, tessera
+from common import (
+    covered,
+    gaussian,
+    interval_score,
+    observe,
+    psnr,
+    read_photo,
+    read_result,
+    standard_case,
+    tessera,
+)
 from conftest import QUICK, photo, restore
 from skimage.metrics import structural_similarity
 
@@ -15,7 +25,13 @@ from skimage.metrics import structural_similarity
 def test_intervals_cover_on_unseen_photographs(data):
     motion = np.load(data / "kernels/levin4.npy")
     inside = []
-    for task, number in (("blur", 2), ("motion", 6), ("inpaint", 7), ("upsample", 11), ("poisson", 12)):
+    for task, number in (
+        ("blur", 2),
+        ("motion", 6),
+        ("inpaint", 7),
+        ("upsample", 11),
+        ("poisson", 12),
+    ):
         case = standard_case(task, read_photo(data / f"photos/set12/{number:02}.png", 224), motion)
         inside.append(covered(case.restore(Path()), case.truth).mean())
     assert 0.87 < np.mean(inside) < 0.93 and min(inside) > 0.83, inside
@@ -23,15 +39,30 @@ def test_intervals_cover_on_unseen_photographs(data):
 
 def test_holes_regions_and_the_users_own_references():
     for seed in range(3):
-        tessera("simulate", "--scene", "leaves", "--size", "256x256", "--seed", seed, "-o", f"{seed}.npy")
+        tessera(
+            "simulate",
+            "--scene",
+            "leaves",
+            "--size",
+            "256x256",
+            "--seed",
+            seed,
+            "-o",
+            f"{seed}.npy",
+        )
     case = observe(np.load("0.npy")[None], gaussian(1), 0.02)
     case.observed[:, 30:94, 100:164] = np.nan
     labels = np.kron(np.arange(576).reshape(24, 24) * 3, np.ones((8, 8), "u2"))
     np.save("labels.npy", labels)
-    result = case.restore(Path(), "--regions", "labels.npy", "--reference", "1.npy", "2.npy", "--keep-draws")
+    result = case.restore(
+        Path(), "--regions", "labels.npy", "--reference", "1.npy", "2.npy", "--keep-draws"
+    )
     inside = covered(result, case.truth)
     assert 0.86 < inside.mean() < 0.94 and inside[:, 30:94, 100:164].mean() > 0.7
-    assert result["flags"][0, 62, 132] == 5 and result["calibration"]["references"] == ["1.npy", "2.npy"]
+    assert result["flags"][0, 62, 132] == 5 and result["calibration"]["references"] == [
+        "1.npy",
+        "2.npy",
+    ]
     table = np.genfromtxt("result.regions.csv", delimiter=",", names=True)
     np.testing.assert_array_equal(table["label"], np.arange(1, 576) * 3)
 
@@ -39,8 +70,14 @@ def test_holes_regions_and_the_users_own_references():
         return image.reshape(24, 8, 24, 8).sum((1, 3)).ravel()[1:]
 
     np.testing.assert_allclose(table["flux"], fluxes(result["mean"]), rtol=1e-4)
-    np.testing.assert_allclose(table["std"], np.std([fluxes(draw) for draw in result["draws"]], 0, ddof=1), rtol=1e-2)
-    assert 0.84 < np.mean((table["lower"] <= fluxes(case.truth)) & (fluxes(case.truth) <= table["upper"])) < 0.96
+    np.testing.assert_allclose(
+        table["std"], np.std([fluxes(draw) for draw in result["draws"]], 0, ddof=1), rtol=1e-2
+    )
+    assert (
+        0.84
+        < np.mean((table["lower"] <= fluxes(case.truth)) & (fluxes(case.truth) <= table["upper"]))
+        < 0.96
+    )
 
 
 def test_evaluate_agrees_with_scikit_image():
@@ -49,26 +86,50 @@ def test_evaluate_agrees_with_scikit_image():
     np.save("truth.npy", case.truth.astype("f4"))
     figures = json.loads(tessera("evaluate", "result.h5", "truth.npy", "--peak", 1))
     assert figures["psnr"] == pytest.approx(psnr(result["mean"], case.truth))
-    assert figures["ssim"] == pytest.approx(structural_similarity(result["mean"][0], case.truth[0], data_range=1), abs=1e-5)
+    assert figures["ssim"] == pytest.approx(
+        structural_similarity(result["mean"][0], case.truth[0], data_range=1), abs=1e-5
+    )
     assert figures["coverage"] == pytest.approx(covered(result, case.truth).mean(), abs=1e-3)
-    assert figures["interval_score"] == pytest.approx(interval_score(result["lower"], result["upper"], case.truth), rel=1e-5)
+    assert figures["interval_score"] == pytest.approx(
+        interval_score(result["lower"], result["upper"], case.truth), rel=1e-5
+    )
 
 
 def test_simulate_degrades_as_it_says_on_any_ranks():
-    options = ["--size", "1100x90", "--psf", "gaussian:1", "--upsample", 2, "--noise", 0.02, "--lost", 0.25]
+    options = [
+        "--size",
+        "1100x90",
+        "--psf",
+        "gaussian:1",
+        "--upsample",
+        2,
+        "--noise",
+        0.02,
+        "--lost",
+        0.25,
+    ]
     tessera("simulate", *options, "-o", "a.h5", "--truth", "truth.npy")
     tessera("simulate", *options, "-o", "b.h5", ranks=3)
     observed = read_result("a.h5")["image"]
     np.testing.assert_array_equal(observed, read_result("b.h5")["image"])
-    noise = observed[:, 4:-4, 4:-4] - observe(np.load("truth.npy")[None], gaussian(1), 0, binning=2, margin=8).observed
-    assert np.nanstd(noise) == pytest.approx(0.02, rel=0.03) and np.isnan(noise).mean() == pytest.approx(0.25, abs=0.02)
+    noise = (
+        observed[:, 4:-4, 4:-4]
+        - observe(np.load("truth.npy")[None], gaussian(1), 0, binning=2, margin=8).observed
+    )
+    assert np.nanstd(noise) == pytest.approx(0.02, rel=0.03) and np.isnan(
+        noise
+    ).mean() == pytest.approx(0.25, abs=0.02)
 
 
 def test_the_verdict_points_at_a_bad_fit():
     case = observe(photo(192), gaussian(2))
     case.observed[:, 90:100, 20:30] += 0.1 * (-1) ** np.add.outer(np.arange(10), np.arange(10))
     figures = case.restore(Path(), "--no-calibration", "--draws", 2)["diagnostics"]
-    assert figures["worst_chi_squared"] > 10 and 20 <= figures["worst_x"] < 30 and 90 <= figures["worst_y"] < 100
+    assert (
+        figures["worst_chi_squared"] > 10
+        and 20 <= figures["worst_x"] < 30
+        and 90 <= figures["worst_y"] < 100
+    )
 
 
 def test_the_report_is_one_page_in_which_names_stay_text():
@@ -81,6 +142,10 @@ def test_the_report_is_one_page_in_which_names_stay_text():
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = text.append
     parser.feed(Path("page.html").read_text())
-    assert [tag for tag, _ in tags].count("script") == 1 and [tag for tag, _ in tags].count("svg") == 4
-    assert all(attributes["src"].startswith("data:image/") for tag, attributes in tags if tag == "img")
+    assert [tag for tag, _ in tags].count("script") == 1 and [tag for tag, _ in tags].count(
+        "svg"
+    ) == 4
+    assert all(
+        attributes["src"].startswith("data:image/") for tag, attributes in tags if tag == "img"
+    )
     assert name in "".join(text) and "<script>alert(2)" in "".join(text)

@@ -4,7 +4,9 @@ from common import ROOT
 
 
 def test_folders_depend_one_way():
-    order = re.search(r"set\(folders ([^)]*)\)", (ROOT / "src/CMakeLists.txt").read_text())[1].split()
+    order = re.search(r"set\(folders ([^)]*)\)", (ROOT / "src/CMakeLists.txt").read_text())[
+        1
+    ].split()
     assert set(order) == {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}
     for position, folder in enumerate(order):
         for path in (ROOT / "src" / folder).iterdir():

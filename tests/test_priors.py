@@ -7,7 +7,6 @@ import zipfile
 from pathlib import Path
 
 import deepinv
-import networks
 import numpy as np
 import pytest
 import torch
@@ -15,6 +14,8 @@ from common import ROOT, gaussian, observe, psnr, read_result, tessera
 from conftest import QUICK, assert_same_bits, photo, refused, restore
 from diffusers import DDPMScheduler, UNet2DModel
 from safetensors.torch import load_file, save_file
+
+import networks
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -68,7 +69,11 @@ def small_ddpm(folder, prediction="epsilon", **config):
         up_block_types=("AttnUpBlock2D", "UpBlock2D"),
         **config,
     ).eval()
-    scheduler = DDPMScheduler(prediction_type=prediction, clip_sample=False, beta_schedule="linear" if config else "squaredcos_cap_v2")
+    scheduler = DDPMScheduler(
+        prediction_type=prediction,
+        clip_sample=False,
+        beta_schedule="linear" if config else "squaredcos_cap_v2",
+    )
     unet.save_pretrained(folder)
     scheduler.save_pretrained(folder)
     return unet, scheduler
@@ -85,7 +90,15 @@ def assert_ddpm_matches(folder, unet, scheduler, step=80):
 @pytest.mark.parametrize(
     ("prediction", "config"),
     [
-        ("epsilon", {"downsample_padding": 0, "flip_sin_to_cos": False, "freq_shift": 1, "attention_head_dim": None}),
+        (
+            "epsilon",
+            {
+                "downsample_padding": 0,
+                "flip_sin_to_cos": False,
+                "freq_shift": 1,
+                "attention_head_dim": None,
+            },
+        ),
         ("sample", {"resnet_time_scale_shift": "scale_shift"}),
         ("v_prediction", {}),
     ],
@@ -95,7 +108,12 @@ def test_diffusers(prediction, config):
     assert_ddpm_matches("model", unet, scheduler)
     path = "model/diffusion_pytorch_model.safetensors"
     weights = load_file(path)
-    for new, old in (("to_q", "query"), ("to_k", "key"), ("to_v", "value"), ("to_out.0", "proj_attn")):
+    for new, old in (
+        ("to_q", "query"),
+        ("to_k", "key"),
+        ("to_v", "value"),
+        ("to_out.0", "proj_attn"),
+    ):
         weights = {name.replace(new, old): value.clone() for name, value in weights.items()}
     save_file(weights, path)
     assert_ddpm_matches("model", unet, scheduler)
@@ -132,7 +150,9 @@ class Broken(torch.nn.Module):
 
 
 def test_torchscript():
-    torch.jit.script(Shrink()).save("model.pt", _extra_files={"tessera.json": json.dumps({"reach": 0})})
+    torch.jit.script(Shrink()).save(
+        "model.pt", _extra_files={"tessera.json": json.dumps({"reach": 0})}
+    )
     image = torch.rand(1, 1, 21, 33)
     assert_close(denoise(image, 0.1, "model.pt"), Shrink()(image, 0.1))
 
@@ -158,7 +178,10 @@ def test_bad_model_files():
         return refused("denoise", "in.npy", "--noise", 0.1, "--prior", name, "-o", "out.h5")
 
     weights = deepinv.models.DRUNet(nc=(8, 8, 8, 8), nb=2, pretrained=None).state_dict()
-    torch.save({name: value for name, value in weights.items() if name != "m_body.1.res.0.weight"}, "missing.pth")
+    torch.save(
+        {name: value for name, value in weights.items() if name != "m_body.1.res.0.weight"},
+        "missing.pth",
+    )
     assert "m_body.1" in message("missing.pth")
     torch.save(weights | {"m_body.0.res.2.weight": torch.zeros(8, 5, 3, 3)}, "misshapen.pth")
     assert "m_body.0.res.2" in message("misshapen.pth")
@@ -173,16 +196,40 @@ def test_bad_model_files():
 def test_fine_tuning_on_two_ranks_improves_unseen_images_of_that_kind():
     def weave(seed):
         rows, cols = np.indices((96, 96)) + seed
-        return (0.5 + 0.1 * np.sign(np.sin(rows * 1.9) * np.sin(cols * 1.3)) + 0.4 * np.sin(cols / 15)).astype("f4")
+        return (
+            0.5 + 0.1 * np.sign(np.sin(rows * 1.9) * np.sin(cols * 1.3)) + 0.4 * np.sin(cols / 15)
+        ).astype("f4")
 
     Path("images").mkdir()
     for seed in range(4):
         np.save(f"images/{seed}.npy", weave(100 * seed))
-    log = tessera("train", "images", "--from", "builtin", "--steps", 120, "--batch", 4, "--patch", 48, "-o", "mine.safetensors", ranks=2)
+    log = tessera(
+        "train",
+        "images",
+        "--from",
+        "builtin",
+        "--steps",
+        120,
+        "--batch",
+        4,
+        "--patch",
+        48,
+        "-o",
+        "mine.safetensors",
+        ranks=2,
+    )
     assert "validation PSNR" in log
     clean = torch.tensor(weave(777))[None, None]
     noisy = clean + 0.1 * torch.randn_like(clean)
-    before, after = (psnr(denoise(noisy, 0.1, prior).numpy(), clean.numpy()) for prior in ("builtin", "mine.safetensors"))
+    before, after = (
+        psnr(denoise(noisy, 0.1, prior).numpy(), clean.numpy())
+        for prior in ("builtin", "mine.safetensors")
+    )
     assert after > before + 0.5
     case = observe(weave(5)[None], gaussian(0.7), margin=16)
-    assert "own" in case.restore(Path(), "--prior", "mine.safetensors", "--draws", 2, "--sweeps", 3)["calibration"]["references"]
+    assert (
+        "own"
+        in case.restore(Path(), "--prior", "mine.safetensors", "--draws", 2, "--sweeps", 3)[
+            "calibration"
+        ]["references"]
+    )

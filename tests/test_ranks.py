@@ -52,7 +52,10 @@ def test_every_kernel_resumes_on_other_ranks_with_the_same_bits(options):
 def test_seams_cost_next_to_nothing(tmp_path):
     streak = np.eye(11) / 11
     for case in (observe(photo(), streak, 0.01), observe(photo(), lost=0.8)):
-        one, many = (case.restore(tmp_path, "--draws", 2, "--no-calibration", "--tile", tile) for tile in (512, 48))
+        one, many = (
+            case.restore(tmp_path, "--draws", 2, "--no-calibration", "--tile", tile)
+            for tile in (512, 48)
+        )
         assert psnr(many["mean"], case.truth) > psnr(one["mean"], case.truth) - 0.1
 
 
@@ -92,7 +95,9 @@ def test_kills_at_random_moments_lose_nothing(job):
             path.unlink()
         for _ in range(8):
             log.unlink(missing_ok=True)
-            launcher = subprocess.Popen(command(*options, ranks=rng.choice([1, 2, 3])), stderr=subprocess.DEVNULL)
+            launcher = subprocess.Popen(
+                command(*options, ranks=rng.choice([1, 2, 3])), stderr=subprocess.DEVNULL
+            )
             wait_for(lambda: log.exists() and "Method" in log.read_text(), launcher)
             time.sleep(rng.uniform(0, 0.4))
             if wait_for(lambda: kills % 2 or draft.exists(), launcher):  # noqa: B023
@@ -110,7 +115,10 @@ def test_sigusr1_checkpoints_and_a_second_job_is_refused(job):
     options = [*job, "--prior", "tv", "--draws", 100_000]
     launcher = subprocess.Popen(command(*options, ranks=2), stderr=subprocess.DEVNULL)
     try:
-        assert wait_for(lambda: Path("out.h5.log").exists() and "progress" in Path("out.h5.log").read_text(), launcher)
+        assert wait_for(
+            lambda: Path("out.h5.log").exists() and "progress" in Path("out.h5.log").read_text(),
+            launcher,
+        )
         assert "running on 2 ranks" in tessera("status", "out.h5")
         assert "another job" in refused(*options)
     finally:
@@ -160,7 +168,9 @@ def test_a_failed_write_keeps_the_last_checkpoint(job):
     tessera(*job, *CHAIN, "--time-limit", "0s", status=75)
     before = Path("out.h5.checkpoint").read_bytes()
     limited = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh", *command(*job, *CHAIN)]
-    done = subprocess.run(limited, capture_output=True, text=True, env={**os.environ, "PMIX_MCA_gds": "hash"})
+    done = subprocess.run(
+        limited, capture_output=True, text=True, env={**os.environ, "PMIX_MCA_gds": "hash"}
+    )
     assert done.returncode == 1 and "out.h5.checkpoint" in done.stderr, done.stderr
     assert Path("out.h5.checkpoint").read_bytes() == before
 

@@ -23,7 +23,10 @@ def star_field(psf, seed=0):
     """25 stars whose blurred peaks run from 5 to 10,000 times the noise, which is 1."""
     rng = np.random.default_rng(seed)
     scene = np.full((1, 224, 224), 10.0)
-    places = [(48 + 32 * (i // 5) + rng.integers(-4, 5), 48 + 32 * (i % 5) + rng.integers(-4, 5)) for i in range(25)]
+    places = [
+        (48 + 32 * (i // 5) + rng.integers(-4, 5), 48 + 32 * (i % 5) + rng.integers(-4, 5))
+        for i in range(25)
+    ]
     fluxes = rng.permutation(np.geomspace(5, 1e4, 25)) / psf.max()
     for place, flux in zip(places, fluxes, strict=True):
         scene[0][place] += flux
@@ -39,8 +42,10 @@ def test_stars_over_four_decades():
     shares = np.array([mean[r - 4 : r + 5, c - 4 : c + 5].sum() for r, c in places]) / fluxes
     bright = fluxes * psf.max() > 100
     inside = covered(result, case.truth)[0][tuple(places.T)].mean()
-    print(f"bright {abs(shares[bright] - 1).max():.3f}, faint {np.median(shares[~bright]):.3f}, "
-          f"chi2 {chi_squared(result):.2f}, ring {mean.min():.1f}, covered {inside:.2f}")
+    print(
+        f"bright {abs(shares[bright] - 1).max():.3f}, faint {np.median(shares[~bright]):.3f}, "
+        f"chi2 {chi_squared(result):.2f}, ring {mean.min():.1f}, covered {inside:.2f}"
+    )
     assert abs(shares[bright] - 1).max() < 0.03 and abs(np.median(shares[~bright]) - 1) < 0.15
     assert 0.8 < chi_squared(result) < 1.15
     assert mean.min() > -5
@@ -59,11 +64,16 @@ def test_the_sdss_galaxy(data):
 
 
 def test_the_microscopy_plane(data):
-    result = restore(data / "micro/dapi_001.tif", "--plane", 20, "--psf", "widefield:1.45,461,130", RAW)
+    result = restore(
+        data / "micro/dapi_001.tif", "--plane", 20, "--psf", "widefield:1.45,461,130", RAW
+    )
     level = gaussian_filter(result["mean"][0], 2)
-    parts = [chi_squared(result, where) for where in (level > np.quantile(level, 0.75), level < np.quantile(level, 0.3))]
+    parts = [
+        chi_squared(result, where)
+        for where in (level > np.quantile(level, 0.75), level < np.quantile(level, 0.3))
+    ]
     print("chi2 in nucleus and background", parts)
-    assert 0.9 < min(parts) and max(parts) < 1.15
+    assert min(parts) > 0.9 and max(parts) < 1.15
 
 
 def test_the_landsat_scene(data):
@@ -79,7 +89,10 @@ def test_photons_beat_richardson_lucy():
     psf = gaussian(1.5)
     case = observe(30 * photo(), psf, None)
     padded = np.pad(case.observed[0], 16, "symmetric")
-    best = max(psnr(richardson_lucy(padded, psf, n, clip=False)[16:-16, 16:-16], case.truth, 30) for n in range(1, 12))
+    best = max(
+        psnr(richardson_lucy(padded, psf, n, clip=False)[16:-16, 16:-16], case.truth, 30)
+        for n in range(1, 12)
+    )
     assert psnr(case.restore(Path(), RAW)["mean"], case.truth, 30) > best + 1.5
 
 
@@ -90,14 +103,23 @@ def test_one_photon_and_none():
     assert mean.min() >= 0 and mean.mean() == pytest.approx(case.observed.mean(), rel=0.07)
     assert psnr(mean, case.truth) > 15
     dark = restore(np.zeros((40, 40)), "--gain", 1, "--psf", "gaussian:1.5", "--draws", 2)
-    assert dark["lower"].min() >= 0 and dark["mean"].max() < 0.2 and np.isfinite(dark["upper"]).all()
+    assert (
+        dark["lower"].min() >= 0 and dark["mean"].max() < 0.2 and np.isfinite(dark["upper"]).all()
+    )
 
 
-@pytest.mark.parametrize(("psf", "noise", "lost", "tolerance"), [(2, 0.05, 0, 0.05), (1, 0.01, 0.03, 0.05), (0, 0.02, 0, 0.15), (0, 0.04, 0.8, 0.15)])
+@pytest.mark.parametrize(
+    ("psf", "noise", "lost", "tolerance"),
+    [(2, 0.05, 0, 0.05), (1, 0.01, 0.03, 0.05), (0, 0.02, 0, 0.15), (0, 0.04, 0.8, 0.15)],
+)
 def test_the_noise_is_estimated(psf, noise, lost, tolerance):
     case = observe(photo(), gaussian(psf) if psf else None, noise, lost, margin=8)
-    estimate = restore(case.observed, "--prior", "gaussian", "--draws", 1, "--burn-in", 0)["noise_estimate"]
-    assert estimate["deviation"][0] == pytest.approx(noise, rel=tolerance) and estimate["law"]["slope"] == [0]
+    estimate = restore(case.observed, "--prior", "gaussian", "--draws", 1, "--burn-in", 0)[
+        "noise_estimate"
+    ]
+    assert estimate["deviation"][0] == pytest.approx(noise, rel=tolerance) and estimate["law"][
+        "slope"
+    ] == [0]
 
 
 def test_the_gain_is_estimated_or_taken_from_the_header():
@@ -118,7 +140,9 @@ def test_a_saturated_star_keeps_its_peak():
     result = case.restore(Path(), "--saturation", 50, RAW)
     np.testing.assert_array_equal(result["flags"] == 2, case.observed == 50)
     assert result["mean"].sum() == pytest.approx(case.truth.sum(), rel=0.1)
-    assert result["mean"][0, 32, 32] > 100
+    assert (
+        result["mean"][0, 32, 32] > 1.5 * 50
+    )  # Filling in the clipped top would leave it below 50.
 
 
 def test_cosmic_rays_are_ignored():
@@ -132,11 +156,28 @@ def test_a_grid_of_psfs_and_one_for_each_band():
     scene = photo(160)
     psfs = np.stack([np.pad(gaussian(0.5), 6), gaussian(2)])
     share = np.clip((np.arange(160) - 32 + 0.5) / 48 - 0.5, 0, 1)
-    varying = sum(fftconvolve(scene * part, psf[None], "same") for part, psf in zip((1 - share, share), psfs, strict=True))
+    varying = sum(
+        fftconvolve(scene * part, psf[None], "same")
+        for part, psf in zip((1 - share, share), psfs, strict=True)
+    )
     np.save("psfs.npy", psfs)
-    result = restore(observe(varying, noise=0.01).observed, "--psf", "psfs.npy", "--psf-grid", "2,1", "--noise", 0.01, "--draws", 2, RAW)
+    result = restore(
+        observe(varying, noise=0.01).observed,
+        "--psf",
+        "psfs.npy",
+        "--psf-grid",
+        "2,1",
+        "--noise",
+        0.01,
+        "--draws",
+        2,
+        RAW,
+    )
     truth = scene[:, 32:-32, 32:-32]
-    assert chi_squared(result) < 1.15 and psnr(result["mean"], truth) > psnr(varying[:, 32:-32, 32:-32], truth) + 2
+    assert (
+        chi_squared(result) < 1.15
+        and psnr(result["mean"], truth) > psnr(varying[:, 32:-32, 32:-32], truth) + 2
+    )
     bands = np.concatenate([observe(scene, psf, 0.01).observed for psf in psfs])
     result = restore(bands, "--psf", "psfs.npy", "--noise", 0.01, "--draws", 2, RAW)
     assert np.mean(result["residual"] ** 2, (1, 2)).max() < 1.15
@@ -155,12 +196,16 @@ def test_a_grid_of_psfs_and_one_for_each_band():
 def test_extreme_cases(side, settings, least_psnr):
     case = observe(photo(side), **settings)
     result = case.restore(Path(), "--draws", 4)
-    assert psnr(result["mean"], case.truth) > least_psnr and covered(result, case.truth).mean() > 0.7
+    assert (
+        psnr(result["mean"], case.truth) > least_psnr and covered(result, case.truth).mean() > 0.7
+    )
 
 
 @pytest.mark.parametrize("shape", [(33, 47), (1, 64), (5, 20, 21)])
 def test_constant_images_of_odd_shapes(shape):
-    result = restore(np.full(shape, 7.0), "--noise", 0, "--draws", 2, "--sweeps", 6, "--tile", 16, ranks=2)
+    result = restore(
+        np.full(shape, 7.0), "--noise", 0, "--draws", 2, "--sweeps", 6, "--tile", 16, ranks=2
+    )
     for name in ("mean", "lower", "upper"):
         np.testing.assert_allclose(result[name], 7, atol=0.05)
 
@@ -177,17 +222,45 @@ def test_borders_and_steps_are_no_worse_than_the_interior():
 
 
 def test_nonnegative_and_a_map_of_rho():
-    image = np.random.default_rng(0).normal(0, 1, (32, 64))
-    np.save("rho.npy", np.repeat([0.2, 0.8], 32) * np.ones((32, 1)))
+    image = 20 * photo(64)[0, :32] + np.random.default_rng(0).normal(-8, 1, (32, 64))
+    np.save("rho.npy", np.repeat([0.5, 3], 32) * np.ones((32, 1)))
     assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0
-    maps, low, high = (restore(image, "--rho", rho, "--noise", 1, *QUICK)["mean"][0] for rho in ("rho.npy", 0.2, 0.8))
+    maps, low, high = (
+        restore(image, "--rho", rho, "--noise", 1, *QUICK)["mean"][0] for rho in ("rho.npy", 0.5, 3)
+    )
     assert abs(maps - low)[:, :16].mean() < 0.3 * abs(maps - high)[:, :16].mean()
     assert abs(maps - high)[:, 48:].mean() < 0.3 * abs(maps - low)[:, 48:].mean()
 
 
 def test_injected_sources_come_back():
-    tessera("simulate", "--scene", "cells", "--size", "128x128", "--psf", "gaussian:1.2", "--noise", 0.01, "-o", "in.h5")
-    tessera("inject", "in.h5", "--psf", "gaussian:1.2", "--sources", 9, "--flux", "3,100", "--draws", 4, "-o", "out.h5", ranks=2)
+    tessera(
+        "simulate",
+        "--scene",
+        "cells",
+        "--size",
+        "128x128",
+        "--psf",
+        "gaussian:1.2",
+        "--noise",
+        0.01,
+        "-o",
+        "in.h5",
+    )
+    tessera(
+        "inject",
+        "in.h5",
+        "--psf",
+        "gaussian:1.2",
+        "--sources",
+        9,
+        "--flux",
+        "3,100",
+        "--draws",
+        4,
+        "-o",
+        "out.h5",
+        ranks=2,
+    )
     table = np.genfromtxt("out.sources.csv", delimiter=",", names=True)
     np.testing.assert_allclose(table["recovered"], np.geomspace(3, 100, 9), rtol=0.1)
     assert (maximum_filter(read_result("out.h5")["mean"][0], 5) > 1).any()

@@ -21,7 +21,8 @@ enum class Outcome : std::uint8_t {
 };
 
 /// Restores the file `options.input` into `options.output`, as `tessera restore` does.
-Outcome restore(MPI_Comm comm, const Options& options, const Observer& observer = {}, const Extensions& extensions = {});
+Outcome restore(MPI_Comm comm, const Options& options, const Observer& observer = {},
+                const Extensions& extensions = {});
 
 /// Channels x rows x columns, contiguous. NaN marks a lost pixel.
 struct Image {
@@ -39,7 +40,7 @@ struct Restoration {
 
 /// Restores the first rank's `image`. No file is written unless the options name an output or a
 /// checkpoint.
-Restoration restore(MPI_Comm comm, const Image& image, const Options& options, const Observer& observer = {},
-                    const Extensions& extensions = {});
+Restoration restore(MPI_Comm comm, const Image& image, const Options& options,
+                    const Observer& observer = {}, const Extensions& extensions = {});
 
 }  // namespace tessera

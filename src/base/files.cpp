@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace tessera {
 namespace {
@@ -81,6 +82,20 @@ std::string lowercase_extension(const fs::path& path) {
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char c) { return std::tolower(c); });
   return extension;
+}
+
+void check_room(const fs::path& path, std::int64_t bytes) {
+  constexpr std::int64_t headers = 100'000;
+  fs::remove(draft_of(path));
+  int error = std::cmp_less(fs::space(folder_of(path)).available, bytes + headers) ? ENOSPC : 0;
+  // Only asking for the space shows a quota, where the file system lets one ask.
+  const int descriptor = open(draft_of(path).c_str(), O_CREAT | O_WRONLY, 0666);
+  if (error == 0 && fallocate(descriptor, 0, 0, bytes + headers) != 0 && errno != EOPNOTSUPP) error = errno;
+  close(descriptor);
+  fs::remove(draft_of(path));
+  if (error == 0) return;
+  fail("{}: there is no room for {} ({}); make room, and run the same command", path.string(),
+       format_bytes(static_cast<double>(bytes + headers)), std::generic_category().message(error));
 }
 
 void publish(const fs::path& path) {

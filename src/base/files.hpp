@@ -51,6 +51,9 @@ std::string lowercase_extension(const fs::path& path);
 /// Where `path` is written until it is whole.
 inline fs::path draft_of(const fs::path& path) { return with_suffix(path, ".partial"); }
 
+/// Fails unless the disk and the user's quota have room for a draft of this size.
+void check_room(const fs::path& path, std::int64_t bytes);
+
 /// Syncs the draft of `path` and renames it: a reader finds the old file or the whole new one.
 void publish(const fs::path& path);
 void write_whole(const fs::path& path, std::string_view bytes);

@@ -41,7 +41,8 @@ Tensor pull_push(const Tensor& sum, const Tensor& weight, double fallback) {
   const Tensor own = sum / weight.clamp_min(1);
   if (std::max(sum.size(-2), sum.size(-1)) == 1) return own + (1 - trust) * fallback;
   const Tensor coarse = pull_push(4 * shrink(own, 2), 4 * shrink(trust, 2), fallback);
-  return own + (1 - trust) * enlarge(coarse, 2).slice(-2, 0, sum.size(-2)).slice(-1, 0, sum.size(-1));
+  return own +
+         (1 - trust) * enlarge(coarse, 2).slice(-2, 0, sum.size(-2)).slice(-1, 0, sum.size(-1));
 }
 
 }  // namespace
@@ -62,8 +63,11 @@ Tensor shrink(const Tensor& image, Index factor) {
   }
   // Several times faster than avg_pool2d on a CPU.
   const Tensor rows = image.unflatten(-2, {-1, factor}).sum(-2);
-  return rows.unflatten(-1, {-1, factor}).transpose(-1, -2).contiguous().sum(-2).mul_(
-      1 / square(static_cast<double>(factor)));
+  return rows.unflatten(-1, {-1, factor})
+      .transpose(-1, -2)
+      .contiguous()
+      .sum(-2)
+      .mul_(1 / square(static_cast<double>(factor)));
 }
 
 Tensor repeat_pixels(const Tensor& image, Index factor) {
@@ -99,8 +103,9 @@ Tensor distance_to(const Tensor& seen) {
   };
   const Tensor reached = seen.to(at::kFloat);
   const Tensor far = block * count_steps(shrink(reached, block).ceil(), farthest_distance / block);
-  return at::maximum(count_steps(reached, block),
-                     repeat_pixels(far, block).slice(-2, 0, seen.size(-2)).slice(-1, 0, seen.size(-1)));
+  return at::maximum(
+      count_steps(reached, block),
+      repeat_pixels(far, block).slice(-2, 0, seen.size(-2)).slice(-1, 0, seen.size(-1)));
 }
 
 Tensor gradient_energy(const Tensor& image) {

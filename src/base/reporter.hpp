@@ -14,7 +14,8 @@ class Reporter {
 
   template <class... Args>
   void say(fmt::format_string<Args...> text, Args&&... args) const {
-    if (heard_ && observer_.message) observer_.message(fmt::format(text, std::forward<Args>(args)...));
+    if (heard_ && observer_.message)
+      observer_.message(fmt::format(text, std::forward<Args>(args)...));
   }
   void show(const Progress& progress) const {
     if (heard_ && observer_.progress) observer_.progress(progress);

@@ -1,24 +1,29 @@
 #include "calibration/mosaic.hpp"
 
 #include "base/filters.hpp"
-#include "base/tune.hpp"
 #include "synthetic/scenes.hpp"
 
 namespace tessera {
 namespace {
 
 constexpr Index full_cell = 64;
-constexpr Index most_candidates = 256;
+constexpr Index most_candidates = 160;
 constexpr Index pages_with_holes = 8;
 
-/// Squares of this side from all the images, count x channels x side x side.
+/// Squares of this side from all the images, count x channels x side x side. Halving an image gives
+/// sharper and busier ones, as few pictures are sharp to the pixel and some inputs are.
 Tensor cut_up(const std::vector<Tensor>& images, Index side, Index channels) {
   std::vector<Tensor> squares;
   for (const Tensor& image : images) {
-    const Box whole = Box::of(size_of(image));
-    const Tensor fitted = mirrored(with_channels(image, channels), whole, hull(whole, Box::of({side, side})));
-    const Tensor all = fitted.unfold(1, side, side).unfold(2, side, side).flatten(1, 2).transpose(0, 1);
-    squares.push_back(all.slice(0, 0, std::nullopt, ceil_div(all.size(0) * std::ssize(images), most_candidates)));
+    for (const Index factor : {1, 2}) {
+      const Tensor reduced = shrink(with_channels(image, channels), factor);
+      const Box whole = Box::of(size_of(reduced));
+      const Tensor fitted = mirrored(reduced, whole, hull(whole, Box::of({side, side})));
+      const Tensor all =
+          fitted.unfold(1, side, side).unfold(2, side, side).flatten(1, 2).transpose(0, 1);
+      squares.push_back(all.slice(0, 0, std::nullopt,
+                                  ceil_div(all.size(0) * std::ssize(images), most_candidates)));
+    }
   }
   return at::cat(squares);
 }
@@ -35,7 +40,9 @@ Tensor looks(const Tensor& patches, double noise) {
   std::vector<Tensor> measures;
   for (const Index lag : {1, 3, 9}) {
     const Tensor steps = at::cat({(patches.slice(1, lag) - patches.slice(1, 0, -lag)).flatten(1),
-                                  (patches.slice(2, lag) - patches.slice(2, 0, -lag)).flatten(1)}, 1).abs_();
+                                  (patches.slice(2, lag) - patches.slice(2, 0, -lag)).flatten(1)},
+                                 1)
+                             .abs_();
     measures.push_back((steps.nanmean(1) + noise / 4).log());
     measures.push_back((steps.square().nanmean(1).sqrt() + noise / 4).log());
   }
@@ -44,7 +51,9 @@ Tensor looks(const Tensor& patches, double noise) {
 
 /// Blocks of the data, repeated or cut to this side.
 Tensor resized(const Tensor& blocks, Index side) {
-  return blocks.repeat({1, 1, ceil_div(side, blocks.size(2)), ceil_div(side, blocks.size(3))}).slice(2, 0, side).slice(3, 0, side);
+  return blocks.repeat({1, 1, ceil_div(side, blocks.size(2)), ceil_div(side, blocks.size(3))})
+      .slice(2, 0, side)
+      .slice(3, 0, side);
 }
 
 class Builder {
@@ -55,24 +64,32 @@ class Builder {
         references_(references),
         stride_(posterior_.optics->stride()),
         cell_(round_down(full_cell, stride_)),
-        colours_(posterior_.prior.denoiser->traits().channels == 3 && posterior_.channels() == 3 ? 3 : 1),
-        noise_(scalar(posterior_.noise.mean()) / std::sqrt(static_cast<double>(posterior_.channels()))) {
+        colours_(posterior_.prior.denoiser->traits().channels == 3 && posterior_.channels() == 3
+                     ? 3
+                     : 1),
+        noise_(scalar(posterior_.noise.mean()) /
+               std::sqrt(static_cast<double>(posterior_.channels()))) {
     const Tensor scale = posterior_.units.scale.cpu();
-    const Tensor blocks = ((problem.survey.blocks - posterior_.units.offset.cpu()) / scale).to(at::kFloat);
+    const Tensor blocks =
+        ((problem.survey.blocks - posterior_.units.offset.cpu()) / scale).to(at::kFloat);
     // Blocks in holes are left out: holes get pages of their own.
     const Tensor share_seen = blocks.isfinite().to(at::kFloat).mean({1, 2, 3});
     const Tensor usual = share_seen >= 0.9 * finite_quantile(share_seen, 0.75);
     blocks_ = blocks.index({usual});
-    if (posterior_.deviation) deviations_ = (problem.survey.deviations / scale).to(at::kFloat).index({usual});
+    if (posterior_.deviation)
+      deviations_ = (problem.survey.deviations / scale).to(at::kFloat).index({usual});
     contrast_ = std::max(finite_quantile(blocks_, 0.995) - finite_quantile(blocks_, 0.005), noise_);
   }
 
   void build(Mosaic& mosaic) {
     // A sixth of the image, within bounds: fewer patches would fit badly, and more no better.
-    const Index wanted = std::clamp<Index>(posterior_.tiling().frame().area() / (6 * cell_ * cell_), 16, 64);
+    const Index wanted =
+        std::clamp<Index>(posterior_.tiling().frame().area() / (6 * cell_ * cell_), 16, 64);
     const Index across = wanted > 24 ? 8 : 4;
     const Index cells = round_down(wanted, across);
-    const bool has_holes = problem_.survey.deepest_hole > 2 + std::lround(scalar(distance_to(blocks_.isfinite().flatten(0, 1)).max()));
+    const bool has_holes =
+        problem_.survey.deepest_hole >
+        2 + std::lround(scalar(distance_to(blocks_.isfinite().flatten(0, 1)).max()));
     const Index pages = has_holes ? pages_with_holes : 0;
     const Size size{(cells + 4 * pages) / across * cell_, across * cell_};
     mosaic.truth = at::zeros({posterior_.channels(), size.rows, size.cols});
@@ -96,14 +113,17 @@ class Builder {
 
   Candidates candidates(Index side) const {
     Tensor patches = cut_up(references_, side, colours_);
-    const Tensor tries = at::exp2(at::tensor({-4.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0}, at::kFloat));
+    const Tensor tries =
+        at::exp2(at::tensor({-4.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0}, at::kFloat));
     Tensor gains = (contrast_ * tries).repeat({patches.size(0), 1});
     Dice dice(NoiseKey(0) / "calibration");
     for (Index i = 0; i < (problem_.options.reference.empty() ? 48 : 0); ++i) {
       const bool stars = i % 4 != 0;
-      const Scene scene = Scene::varied(stars ? SceneKind::stars : SceneKind::cells, colours_, dice);
+      const Scene scene =
+          Scene::varied(stars ? SceneKind::stars : SceneKind::cells, colours_, dice);
       patches = at::cat({patches, scene.draw(Box::of({side, side})).unsqueeze(0)});
-      gains = at::cat({gains, (stars ? 2 * noise_ * tries.square() : contrast_ * tries).unsqueeze(0)});
+      gains =
+          at::cat({gains, (stars ? 2 * noise_ * tries.square() : contrast_ * tries).unsqueeze(0)});
     }
     patches = patches - background(patches);
 
@@ -112,7 +132,8 @@ class Builder {
     const Tensor noise = noise_ * dice.key().normal(1, box.coarsened(stride_), at::kCPU);
     const Tensor all_looks = at::empty({patches.size(0), tries.size(0), 6});
     posterior_.machine().for_each(patches.size(0), [&](Index i) {
-      const Tensor scene = mirrored(patches[i], box, window).expand({posterior_.channels(), -1, -1});
+      const Tensor scene =
+          mirrored(patches[i], box, window).expand({posterior_.channels(), -1, -1});
       const Tensor seen = crop(posterior_.optics->apply(scene, window), window, box).mean(0);
       all_looks[i].copy_(looks(gains[i].view({-1, 1, 1}) * seen + noise, noise_));
     });
@@ -124,23 +145,30 @@ class Builder {
     const Candidates choice = candidates(side);
     const Tensor blocks_looks = looks(blocks_.mean(1), noise_);
     // From the flattest block to the busiest in even steps, so that few stand for all.
-    const Tensor order = blocks_looks.select(1, 3).argsort(/*stable=*/true, 0, /*descending=*/false);
+    const Tensor order =
+        blocks_looks.select(1, 3).argsort(/*stable=*/true, 0, /*descending=*/false);
     const Tensor used = at::zeros({choice.patches.size(0), 1});
     const Box whole = Box::of(size_of(mosaic.truth));
     std::vector<Box> boxes;
     for (Index i = 0; i < count; ++i) {
-      const auto block = order[i * order.size(0) / count + (order.size(0) - 1) / (i + 1 == count ? count : 2 * count)].item<Index>();
+      const auto block = order[i * order.size(0) / count +
+                               (order.size(0) - 1) / (i + 1 == count ? count : 2 * count)]
+                             .item<Index>();
       const Tensor unlike = (choice.looks - blocks_looks[block]).square().sum(2) + used;
       const auto best = unlike.argmin().item<Index>();
       const Index patch = best / unlike.size(1);
       used[patch] += 1;
 
       const Index across = whole.cols() / side;
-      const Box box = boxes.emplace_back(Box::at(top + i / across * side, i % across * side, {side, side}));
+      const Box box =
+          boxes.emplace_back(Box::at(top + i / across * side, i % across * side, {side, side}));
       const Tensor own = blocks_.narrow(0, block, 1);
-      crop(mosaic.truth, whole, box).copy_(choice.gains.flatten()[best] * choice.patches[patch] + background(own)[0]);
+      crop(mosaic.truth, whole, box)
+          .copy_(choice.gains.flatten()[best] * choice.patches[patch] + background(own)[0]);
       crop(mosaic.seen, whole, box).copy_(resized(own, side / stride_)[0].isfinite());
-      if (deviations_.defined()) crop(mosaic.deviation, whole, box).copy_(resized(deviations_.narrow(0, block, 1), side / stride_)[0]);
+      if (deviations_.defined())
+        crop(mosaic.deviation, whole, box)
+            .copy_(resized(deviations_.narrow(0, block, 1), side / stride_)[0]);
       crop(mosaic.scored, whole, box.grown(-3)).fill_(true);
     }
     return boxes;
@@ -150,7 +178,8 @@ class Builder {
     const Index deepest = std::min(problem_.survey.deepest_hole, 5 * cell_ / (8 * stride_));
     for (std::size_t i = 0; i < pages.size(); ++i) {
       const Index radius = i % 4 == 1 ? ceil_div(deepest, 2) : deepest;
-      const Box hole = Box::at(pages[i].top + cell_, pages[i].left + cell_, {}).grown(radius * stride_);
+      const Box hole =
+          Box::at(pages[i].top + cell_, pages[i].left + cell_, {}).grown(radius * stride_);
       crop(mosaic.seen, Box::of(size_of(mosaic.truth)), hole).zero_();
     }
   }
@@ -169,6 +198,8 @@ class Builder {
 
 }  // namespace
 
-Mosaic::Mosaic(const Problem& problem, const std::vector<Tensor>& references) { Builder(problem, references).build(*this); }
+Mosaic::Mosaic(const Problem& problem, const std::vector<Tensor>& references) {
+  Builder(problem, references).build(*this);
+}
 
 }  // namespace tessera

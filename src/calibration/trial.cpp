@@ -16,11 +16,15 @@ std::optional<Mosaic> make_mosaic(const Problem& problem) {
   std::optional<Mosaic> mosaic;
   problem.posterior.machine().comm().on_root([&] {
     std::vector<Tensor> references = read_clean_images(problem.options.reference, 32);
-    require(!references.empty() || problem.options.reference.empty(), "--reference: every image is constant");
+    require(!references.empty() || problem.options.reference.empty(),
+            "--reference: every image is constant");
     if (references.empty()) {
-      references = (has_own_references(problem) ? problem.model.reference
-                                                : parse_weights(builtin_file(problem.posterior.channels() == 3)).tensors.at("reference"))
-                       .to(at::kFloat).unbind();
+      references = (has_own_references(problem)
+                        ? problem.model.reference
+                        : parse_weights(builtin_file(problem.posterior.channels() == 3))
+                              .tensors.at("reference"))
+                       .to(at::kFloat)
+                       .unbind();
     }
     mosaic.emplace(problem, references);
   });
@@ -31,7 +35,8 @@ std::optional<Mosaic> make_mosaic(const Problem& problem) {
 Field spread(const Layout& layout, Index stride, const Tensor& image) {
   const Source source(layout.comm(), "mosaic", image);
   Field field(layout, source.info().channels, stride);
-  source.read(layout, layout.tiling().frame(), stride, [&](const Tile& tile, const Tensor& values) { field.set(tile, values); });
+  source.read(layout, layout.tiling().frame(), stride,
+              [&](const Tile& tile, const Tensor& values) { field.set(tile, values); });
   return field;
 }
 
@@ -45,7 +50,9 @@ Tensor whole(const Field& field) {
 Json coverage_by_width(const Tensor& errors, const Tensor& raw, const Tensor& width) {
   Json tenths;
   for (const Tensor& part : width.argsort().chunk(10)) {
-    const auto coverage = [&](const Tensor& bound) { return scalar((errors.take(part) <= bound.take(part)).to(at::kFloat).mean()); };
+    const auto coverage = [&](const Tensor& bound) {
+      return scalar((errors.take(part) <= bound.take(part)).to(at::kFloat).mean());
+    };
     tenths["raw"].push_back(coverage(raw));
     tenths["calibrated"].push_back(coverage(width));
   }
@@ -53,13 +60,18 @@ Json coverage_by_width(const Tensor& errors, const Tensor& raw, const Tensor& wi
 }
 
 /// Squares as large as the user's regions stand in for them.
-WidthModel fit_regions(const Tensor& areas, const Tensor& error, const Tensor& draws, const Tensor& width, const Tensor& noise, double level) {
+WidthModel fit_regions(const Tensor& areas, const Tensor& error, const Tensor& draws,
+                       const Tensor& width, const Tensor& noise, double level) {
   std::vector<Tensor> cues;
   std::vector<Tensor> errors;
   for (const double share : {0.1, 0.3, 0.5, 0.7, 0.9}) {
-    const Index side = std::clamp<Index>(std::lround(std::sqrt(finite_quantile(areas, share))), 1, 48);
-    const auto sums = [&](const Tensor& image) { return at::avg_pool2d(image, side, 7, 0, false, true, 1).flatten(-3); };
-    cues.push_back(region_cues(sums(draws).std(0, /*unbiased=*/draws.size(0) > 1), sums(width.square()), sums(noise.square())));
+    const Index side =
+        std::clamp<Index>(std::lround(std::sqrt(finite_quantile(areas, share))), 1, 48);
+    const auto sums = [&](const Tensor& image) {
+      return at::avg_pool2d(image, side, 7, 0, false, true, 1).flatten(-3);
+    };
+    cues.push_back(region_cues(sums(draws).std(0, /*unbiased=*/draws.size(0) > 1),
+                               sums(width.square()), sums(noise.square())));
     errors.push_back(sums(error).abs());
   }
   return WidthModel::fit(at::cat(cues, 1), at::cat(errors), level);
@@ -67,7 +79,10 @@ WidthModel fit_regions(const Tensor& areas, const Tensor& error, const Tensor& d
 
 }  // namespace
 
-Trial::Trial(const Problem& problem) : problem_(problem), mosaic_(make_mosaic(problem)), posterior_(make_posterior()) {}
+Trial::Trial(const Problem& problem)
+    : problem_(problem), mosaic_(make_mosaic(problem)), posterior_(make_posterior()) {
+  if (problem.rho_follows_noise) posterior_.rho = rho_following_noise(posterior_, problem.plan.rho);
+}
 
 Posterior Trial::make_posterior() const {
   const Posterior& original = problem_.posterior;
@@ -75,7 +90,8 @@ Posterior Trial::make_posterior() const {
   const Index stride = original.optics->stride();
   const Size size = machine.comm().ask_root([&] { return size_of(mosaic_.value().truth); });
   const Size margin{-original.tiling().domain().top, -original.tiling().domain().left};
-  auto layout = std::make_unique<Layout>(machine, Tiling(size, margin, 1024, 8 * stride), 1, machine.device());
+  auto layout = std::make_unique<Layout>(machine, Tiling(size, margin, 1024, 8 * stride), 1,
+                                         machine.device());
   const Box frame = Box::of(size);
   const OperatorPointer optics = problem_.optics.over(frame);
 
@@ -84,14 +100,20 @@ Posterior Trial::make_posterior() const {
   machine.comm().on_root([&] {
     const Mosaic& mosaic = mosaic_.value();
     const Box window = frame.grown(margin);
-    const Tensor model = crop(optics->apply(mirrored(mosaic.truth.to(machine.device()), frame, window), window), window, frame);
+    const Tensor model =
+        crop(optics->apply(mirrored(mosaic.truth.to(machine.device()), frame, window), window),
+             window, frame);
     if (original.deviation) deviation = mosaic.deviation.to(machine.device());
-    data = original.likelihood->simulate({.deviation = deviation}, model, NoiseKey(problem_.plan.seed) / "trial", frame)
-               .cpu().masked_fill_(mosaic.seen == 0, not_a_number);
+    data = original.likelihood
+               ->simulate({.deviation = deviation}, model, NoiseKey(problem_.plan.seed) / "trial",
+                          frame)
+               .cpu()
+               .masked_fill_(mosaic.seen == 0, not_a_number);
   });
   Field field = spread(*layout, stride, data);
   std::optional<Field> deviations;
-  if (original.deviation) deviations = spread(*layout, stride, deviation.defined() ? deviation.cpu() : deviation);
+  if (original.deviation)
+    deviations = spread(*layout, stride, deviation.defined() ? deviation.cpu() : deviation);
   return {.layout = std::move(layout),
           .data = std::move(field),
           .deviation = std::move(deviations),
@@ -116,7 +138,8 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
   Field cue_field(layout, count * posterior_.channels());
   for_each_tile(layout, {}, [&](const Tile& tile) {
     const Tensor cues = summarise(tile).cues;
-    cue_field.set(tile, at::constant_pad_nd(cues, {0, 0, 0, 0, 0, 0, 0, count - cues.size(0)}).flatten(0, 1));
+    cue_field.set(
+        tile, at::constant_pad_nd(cues, {0, 0, 0, 0, 0, 0, 0, count - cues.size(0)}).flatten(0, 1));
   });
   const Tensor all_cues = whole(cue_field);
   const Tensor mean = whole(sampling.mean());
@@ -128,23 +151,29 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
     const double level = problem_.options.level;
     const Tensor cue_images = all_cues.unflatten(0, {count, -1});
     const Tensor scored = mosaic.scored.flatten().nonzero().flatten();
-    const auto samples = [&](const Tensor& images) { return images.flatten(-2).index_select(-1, scored).flatten(-2); };
+    const auto samples = [&](const Tensor& images) {
+      return images.flatten(-2).index_select(-1, scored).flatten(-2);
+    };
     const Tensor cues = samples(cue_images);
     const Tensor errors = samples(mean - mosaic.truth).abs();
     const WidthModel pixels = WidthModel::fit(cues, errors, level);
     Json account{{"method", "quantile regression on restored reference patches"},
-                 {"references", !problem_.options.reference.empty() ? Json(problem_.options.reference)
-                                : has_own_references(problem_) ? "the prior's own, and synthetic scenes"
-                                                               : "the built-in prior's, and synthetic scenes"},
+                 {"references",
+                  !problem_.options.reference.empty() ? Json(problem_.options.reference)
+                  : has_own_references(problem_) ? "the prior's own, and synthetic scenes"
+                                                 : "the built-in prior's, and synthetic scenes"},
                  {"patches", mosaic.patches},
                  {"pixels", errors.numel()},
                  {"draws", sampling.counters().draws},
                  {"level", level},
                  {"weights", pixels.weights},
-                 {"coverage_by_width", coverage_by_width(errors, normal_quantile(level) * cues[0], pixels(cues))}};
+                 {"coverage_by_width",
+                  coverage_by_width(errors, normal_quantile(level) * cues[0], pixels(cues))}};
     if (problem_.regions) {
-      account["region_weights"] = fit_regions(problem_.regions->areas, mean - mosaic.truth, at::stack(draws), pixels(cue_images),
-                                              cue_images[noise_cue], level).weights;
+      account["region_weights"] =
+          fit_regions(problem_.regions->areas, mean - mosaic.truth, at::stack(draws),
+                      pixels(cue_images), cue_images[noise_cue], level)
+              .weights;
     }
     return account;
   });

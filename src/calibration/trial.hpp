@@ -17,7 +17,8 @@ struct Calibration {
 
 /// From the deviation of each region's flux over the draws, and its sums of squared half-widths
 /// and of noise variances.
-inline Tensor region_cues(const Tensor& deviation, const Tensor& squared_widths, const Tensor& noise_variance) {
+inline Tensor region_cues(const Tensor& deviation, const Tensor& squared_widths,
+                          const Tensor& noise_variance) {
   return at::stack({deviation, squared_widths.sqrt(), noise_variance.sqrt()});
 }
 

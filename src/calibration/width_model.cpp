@@ -23,10 +23,12 @@ WidthModel WidthModel::fit(const Tensor& cues, const Tensor& errors, double leve
   for (int step = 1; step <= steps; ++step) {
     const Tensor width = weights.matmul(some_cues).clamp_min_(1e-30);
     // The pinball loss of the logarithms, so that faint pixels count as much as bright ones.
-    const Tensor slope = weights * some_cues.matmul(((some_errors <= width).to(at::kFloat) - level) / width);
+    const Tensor slope =
+        weights * some_cues.matmul(((some_errors <= width).to(at::kFloat) - level) / width);
     mean_slope.lerp_(slope, 0.3);
     mean_square.lerp_(slope.square(), std::max(0.05, ratio(1, step)));
-    weights *= (-0.15 * (1 - ratio(step, steps + 10)) * mean_slope / (mean_square.sqrt() + 1e-20)).exp();
+    weights *=
+        (-0.15 * (1 - ratio(step, steps + 10)) * mean_slope / (mean_square.sqrt() + 1e-20)).exp();
   }
   rescale(cues, errors);
   return {to_vector(weights.nan_to_num(0, 0))};
@@ -34,7 +36,8 @@ WidthModel WidthModel::fit(const Tensor& cues, const Tensor& errors, double leve
 
 Tensor WidthModel::operator()(const Tensor& cues) const {
   Tensor width = at::zeros_like(cues[0]);
-  for (Index i = 0; i < std::min(cues.size(0), std::ssize(weights)); ++i) width.add_(cues[i], weights[i]);
+  for (Index i = 0; i < std::min(cues.size(0), std::ssize(weights)); ++i)
+    width.add_(cues[i], weights[i]);
   return width;
 }
 

@@ -17,6 +17,8 @@ struct WidthModel {
 };
 
 /// The half-width, in deviations, of a Gaussian's central interval.
-inline double normal_quantile(double level) { return scalar(at::special_ndtri(at::scalar_tensor((1 + level) / 2, at::kDouble))); }
+inline double normal_quantile(double level) {
+  return scalar(at::special_ndtri(at::scalar_tensor((1 + level) / 2, at::kDouble)));
+}
 
 }  // namespace tessera

@@ -22,10 +22,13 @@ Tensor normal_scores(const Tensor& samples) {
 double within_chains(const Tensor& samples) { return scalar(samples.var(1).mean()); }
 
 double pooled_variance(const Tensor& samples) {
-  return within_chains(samples) * ratio(samples.size(1) - 1, samples.size(1)) + scalar(samples.mean(1).var());
+  return within_chains(samples) * ratio(samples.size(1) - 1, samples.size(1)) +
+         scalar(samples.mean(1).var());
 }
 
-double r_hat(const Tensor& samples) { return std::sqrt(pooled_variance(samples) / within_chains(samples)); }
+double r_hat(const Tensor& samples) {
+  return std::sqrt(pooled_variance(samples) / within_chains(samples));
+}
 
 }  // namespace
 

@@ -5,9 +5,11 @@
 namespace tessera {
 namespace {
 
-std::unique_ptr<Kernel> make_kernel(const Posterior& posterior, const Plan& plan, const Layout& layout) {
+std::unique_ptr<Kernel> make_kernel(const Posterior& posterior, const Plan& plan,
+                                    const Layout& layout) {
   if (plan.is_langevin()) return make_langevin(posterior, plan, layout);
-  const bool denoises = plan.method == Method::cycles || plan.method == Method::pnp_sgs || posterior.prior.kind == PriorKind::network;
+  const bool denoises = plan.method == Method::cycles || plan.method == Method::pnp_sgs ||
+                        posterior.prior.kind == PriorKind::network;
   return (denoises ? make_plug_and_play : make_split_gibbs)(posterior, plan, layout);
 }
 
@@ -24,13 +26,15 @@ Sampling::Sampling(const Posterior& posterior, Plan plan, Records records, Index
     : posterior_(posterior),
       plan_(std::move(plan)),
       records_(records),
-      layout_(posterior.machine(), posterior.tiling(), layers > 0 ? layers : layers_for(plan_, posterior.tiling()),
+      layout_(posterior.machine(), posterior.tiling(),
+              layers > 0 ? layers : layers_for(plan_, posterior.tiling()),
               posterior.layout->storage()),
       kernel_(make_kernel(posterior, plan_, layout_)),
       mean_(*posterior.layout, posterior.channels()),
       scatter_(*posterior.layout, posterior.channels()) {
   for (const Tile& tile : layout_.tiles()) {
-    has_data_.push_back(!posterior.footprint || posterior.footprint->touches(tile.core.grown(64 * posterior.optics->stride())));
+    has_data_.push_back(!posterior.footprint || posterior.footprint->touches(tile.core.grown(
+                                                    64 * posterior.optics->stride())));
   }
   for (Index layer = 0; layer < layout_.layers(); ++layer) {
     std::vector<Hyperedge> cores;
@@ -41,7 +45,10 @@ Sampling::Sampling(const Posterior& posterior, Plan plan, Records records, Index
 
 double Sampling::done() const {
   const double current = ratio(counters_.sweep, plan_.length());
-  return plan_.is_chain() ? current : (static_cast<double>(counters_.draws) + current * static_cast<double>(counters_.active_layers)) / static_cast<double>(plan_.draws);
+  return plan_.is_chain() ? current
+                          : (static_cast<double>(counters_.draws) +
+                             current * static_cast<double>(counters_.active_layers)) /
+                                static_cast<double>(plan_.draws);
 }
 
 Sweep Sampling::next_sweep() {
@@ -52,7 +59,8 @@ Sweep Sampling::next_sweep() {
   for (Index layer = 0; layer < counters_.active_layers; ++layer) {
     sweep.keys.push_back(NoiseKey(plan_.seed) / (chain ? layer : counters_.draws + layer));
   }
-  for (const Tile& tile : layout_.tiles()) sweep.is_active.push_back(has_data_[tile.slot] && tile.layer < counters_.active_layers);
+  for (const Tile& tile : layout_.tiles())
+    sweep.is_active.push_back(has_data_[tile.slot] && tile.layer < counters_.active_layers);
   sweep.misfits.resize(layout_.tiles().size());
   return sweep;
 }
@@ -79,7 +87,8 @@ void Sampling::record_draws() {
       const Tensor draw = least.defined() ? layer[tile.slot].clamp_min_(least) : layer[tile.slot];
       const Tensor surprise = draw - mean_[tile];
       mean_.set(tile, mean_[tile].add(surprise, ratio(1, count)));
-      if (count > 1) scatter_.set(tile, scatter_[tile].addcmul(surprise, surprise, ratio(count - 1, count)));
+      if (count > 1)
+        scatter_.set(tile, scatter_[tile].addcmul(surprise, surprise, ratio(count - 1, count)));
       if (records_.draws) draws_.back().set(tile, draw);
       if (fluxes) fluxes->add(tile, draw);
     });
@@ -108,7 +117,8 @@ double Sampling::rehearse() {
     const Stopwatch clock;
     kernel_->advance(sweep);
     machine.synchronize();
-    if (i > 0 && tried > 0) seconds += clock.seconds() * ratio(mine, tried) / rehearsed;  // The first warms up.
+    if (i > 0 && tried > 0)
+      seconds += clock.seconds() * ratio(mine, tried) / rehearsed;  // The first warms up.
   }
   const Index rounds = plan_.is_chain() ? 1 : ceil_div(plan_.draws, layout_.layers());
   return left * machine.comm().max(seconds) * static_cast<double>(rounds * plan_.length());

@@ -51,7 +51,9 @@ class Sampling {
 
   /// With the counters, these are all that a checkpoint needs.
   State fields();
-  std::map<std::string, std::vector<double>*> tables() { return {{"trace", &trace_.values()}, {"fluxes", &fluxes_}}; }
+  std::map<std::string, std::vector<double>*> tables() {
+    return {{"trace", &trace_.values()}, {"fluxes", &fluxes_}};
+  }
   /// Makes room for the fields and tables of a run that had come this far.
   void resume_at(const Counters& counters);
 

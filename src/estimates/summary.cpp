@@ -15,15 +15,24 @@ Windows::Shape shape_for(const Posterior& posterior) {
 /// A mean over about `radius` pixels each way, computed on a coarser grid.
 Tensor wide_mean(const Tensor& image, Index radius) {
   const Index factor = radius / 2;
-  return enlarge(smooth(shrink(image, factor), 1), factor).slice(1, 0, image.size(1)).slice(2, 0, image.size(2));
+  return enlarge(smooth(shrink(image, factor), 1), factor)
+      .slice(1, 0, image.size(1))
+      .slice(2, 0, image.size(2));
 }
 
 /// All are deviations, so that an interval made of them scales with the image.
-std::vector<Tensor> cues_of(const Tensor& mean, const Tensor& variance, const Tensor& noise_variance) {
+std::vector<Tensor> cues_of(const Tensor& mean, const Tensor& variance,
+                            const Tensor& noise_variance) {
   const Tensor slope = gradient_energy(mean);
   const Tensor detail = (mean - box_mean(mean, 1)).square_();
-  std::vector<Tensor> cues{variance,           box_mean(variance, 1), smooth(variance, 2), wide_mean(variance, 10),
-                           box_mean(slope, 1), smooth(slope, 2),      detail,              smooth(detail, 1),
+  std::vector<Tensor> cues{variance,
+                           box_mean(variance, 1),
+                           smooth(variance, 2),
+                           wide_mean(variance, 10),
+                           box_mean(slope, 1),
+                           smooth(slope, 2),
+                           detail,
+                           smooth(detail, 1),
                            noise_variance.expand_as(mean)};
   for (Tensor& cue : cues) cue = cue.sqrt();
   return cues;
@@ -63,18 +72,24 @@ Summary Summariser::operator()(const Tile& tile) const {
   const Readings readings = readings_.all(tile);
   const Tensor whole_mean = mean_[tile.slot];
   const Tensor model = posterior_.optics->apply(whole_mean, window);
-  const Tensor noise_variance = framed(posterior_.likelihood->variance(readings, model).expand_as(model));
+  const Tensor noise_variance =
+      framed(posterior_.likelihood->variance(readings, model).expand_as(model));
   const Tensor value = framed(readings.value);
   const Tensor is_lost = framed(readings.seen) == 0;
-  const Tensor is_full = posterior_.saturation.defined() ? (value >= posterior_.saturation) & ~is_lost : at::zeros_like(is_lost);
+  const Tensor is_full = posterior_.saturation.defined()
+                             ? (value >= posterior_.saturation) & ~is_lost
+                             : at::zeros_like(is_lost);
   Tensor residual = ((value - framed(model)) / noise_variance.sqrt()).masked_fill_(is_lost, 0);
   residual.masked_fill_(is_full & (residual < 0), 0);
-  const Tensor chi_squared = box_mean(residual.square(), chi_squared_radius) / box_mean(framed(readings.seen), chi_squared_radius);
+  const Tensor chi_squared = box_mean(residual.square(), chi_squared_radius) /
+                             box_mean(framed(readings.seen), chi_squared_radius);
 
   const Tensor distance = distance_to(~is_lost);
-  Tensor flags = is_lost * int{lost} + is_full * int{saturated} + (distance > far) * int{far_from_data};
+  Tensor flags =
+      is_lost * int{lost} + is_full * int{saturated} + (distance > far) * int{far_from_data};
   if (const auto& footprint = posterior_.footprint) {
-    flags += (footprint->outside(known).to(distance.device()) & (distance > footprint->slack())) * int{outside_footprint};
+    flags += (footprint->outside(known).to(distance.device()) & (distance > footprint->slack())) *
+             int{outside_footprint};
   }
 
   const Tensor mean = framed(whole_mean);

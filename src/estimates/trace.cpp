@@ -19,7 +19,8 @@ Tensor sums_of(const Tile& tile, const Tensor& misfit, const Field& image, const
   sums[pixels].fill_(steps.numel());
   for (Index probe = 0; probe < Trace::probes; ++probe) {
     const Box pixel = Trace::probe_at(probe, image.layout().tiling().frame());
-    if (tile.core.contains(pixel)) sums[first_probe_sum + probe].copy_(units.to_input(crop(values, tile.core, pixel))[0][0][0]);
+    if (tile.core.contains(pixel))
+      sums[first_probe_sum + probe].copy_(units.to_input(crop(values, tile.core, pixel))[0][0][0]);
   }
   return sums;
 }
@@ -33,33 +34,40 @@ std::vector<std::string> Trace::column_names() {
 }
 
 Box Trace::probe_at(Index probe, const Box& frame) {
-  return Box::at((2 * probe + 1) * frame.rows() / (2 * probes), (2 * (3 * probe % probes) + 1) * frame.cols() / (2 * probes), {1, 1});
+  return Box::at((2 * probe + 1) * frame.rows() / (2 * probes),
+                 (2 * (3 * probe % probes) + 1) * frame.cols() / (2 * probes), {1, 1});
 }
 
 void Trace::record(const Sweep& step, Index first_chain, const Field& image, const Units& units) {
   const Layout& layout = image.layout();
   ExactSums sums(std::ssize(step.keys) * sums_per_layer);
   step.for_each(layout, {}, [&](const Tile& tile) {
-    sums.add(tile.layer * sums_per_layer, to_vector(sums_of(tile, step.misfits[tile.slot], image, units)));
+    sums.add(tile.layer * sums_per_layer,
+             to_vector(sums_of(tile, step.misfits[tile.slot], image, units)));
   });
   const auto totals = sums.total(layout.comm());
   for (Index layer = 0; layer < std::ssize(step.keys); ++layer) {
     const auto own = std::span(totals).subspan(layer * sums_per_layer, sums_per_layer);
     if (!std::isfinite(own[differences])) {
-      fail("sweep {} gave NaN or infinity, most likely from the prior's network; check it with tessera "
-           "denoise. The last checkpoint is untouched", step.sweep);
+      fail(
+          "sweep {} gave NaN or infinity, most likely from the prior's network; check it with "
+          "tessera "
+          "denoise. The last checkpoint is untouched",
+          step.sweep);
     }
     if (!layout.comm().is_root()) continue;
-    values_.insert(values_.end(), {static_cast<double>(first_chain + layer), static_cast<double>(step.sweep),
-                                   step.gives_draw ? 1.0 : 0.0, own[squares] / own[readings],
-                                   std::sqrt(own[differences] / std::max(1.0, own[pixels]))});
+    values_.insert(values_.end(),
+                   {static_cast<double>(first_chain + layer), static_cast<double>(step.sweep),
+                    step.gives_draw ? 1.0 : 0.0, own[squares] / own[readings],
+                    std::sqrt(own[differences] / std::max(1.0, own[pixels]))});
     values_.insert(values_.end(), own.begin() + first_probe_sum, own.end());
   }
 }
 
 Tensor Trace::table() const {
   const Tensor rows = at::tensor(values_, at::kDouble).view({-1, width});
-  return rows.index_select(0, rows.select(1, chain).argsort(/*stable=*/true, 0, /*descending=*/false));
+  return rows.index_select(0,
+                           rows.select(1, chain).argsort(/*stable=*/true, 0, /*descending=*/false));
 }
 
 Tensor Trace::of_draws(Index chains) const {

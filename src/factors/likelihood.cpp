@@ -44,7 +44,8 @@ class PhotonNoise : public Likelihood {
     const Tensor mean = counts(model);
     const Tensor found = counts(readings.value).relu_();
     // Taken from its minimum, so that float32 holds it at high counts.
-    const Tensor energy = mean - found - at::special_xlog1py(found, (mean - found) / found.clamp_min(1e-6));
+    const Tensor energy =
+        mean - found - at::special_xlog1py(found, (mean - found) / found.clamp_min(1e-6));
     return energy.masked_fill(mean <= 0, std::numeric_limits<float>::infinity());
   }
   Tensor gradient(const Readings& readings, const Tensor& model) const override {
@@ -53,9 +54,11 @@ class PhotonNoise : public Likelihood {
   Tensor variance(const Readings& /*readings*/, const Tensor& model) const override {
     return (counts(at::maximum(model, zero_)).clamp_min_(least_counts_)).mul_(photon_.square());
   }
-  Tensor simulate(const Readings& /*readings*/, const Tensor& model, NoiseKey key, const Box& box) const override {
+  Tensor simulate(const Readings& /*readings*/, const Tensor& model, NoiseKey key,
+                  const Box& box) const override {
     const Tensor photons = key.poisson(((model - zero_) / photon_).relu_(), box);
-    return zero_ + photon_ * (photons + read_counts_.sqrt() * (key / "read").normal_like(model, box));
+    return zero_ +
+           photon_ * (photons + read_counts_.sqrt() * (key / "read").normal_like(model, box));
   }
 
  private:
@@ -66,18 +69,24 @@ class PhotonNoise : public Likelihood {
 
 class Saturated : public Likelihood {
  public:
-  Saturated(LikelihoodPointer base, Tensor level) : base_(std::move(base)), level_(std::move(level)) {}
+  Saturated(LikelihoodPointer base, Tensor level)
+      : base_(std::move(base)), level_(std::move(level)) {}
 
   Tensor energy(const Readings& readings, const Tensor& model) const override {
-    return at::where(is_full(readings), -at::special_log_ndtr(-shortfall(readings, model)), base_->energy(readings, model));
+    return at::where(is_full(readings), -at::special_log_ndtr(-shortfall(readings, model)),
+                     base_->energy(readings, model));
   }
   Tensor gradient(const Readings& readings, const Tensor& model) const override {
-    return at::where(is_full(readings), -hazard(shortfall(readings, model)) / deviation(readings), base_->gradient(readings, model));
+    return at::where(is_full(readings), -hazard(shortfall(readings, model)) / deviation(readings),
+                     base_->gradient(readings, model));
   }
-  Tensor variance(const Readings& readings, const Tensor& model) const override { return base_->variance(readings, model); }
+  Tensor variance(const Readings& readings, const Tensor& model) const override {
+    return base_->variance(readings, model);
+  }
 
   /// A full pixel pulls a model below the level up to it, and says nothing of one above.
-  GaussianData near(const Readings& readings, const Tensor& model, const Tensor& doubt) const override {
+  GaussianData near(const Readings& readings, const Tensor& model,
+                    const Tensor& doubt) const override {
     GaussianData data = base_->near(readings, model, doubt);
     const Tensor full = is_full(readings);
     const Tensor t = shortfall(readings, model);
@@ -86,14 +95,19 @@ class Saturated : public Likelihood {
     data.seen = data.seen.masked_fill(full & (t < -1), 0);
     return data;
   }
-  Tensor simulate(const Readings& readings, const Tensor& model, NoiseKey key, const Box& box) const override {
+  Tensor simulate(const Readings& readings, const Tensor& model, NoiseKey key,
+                  const Box& box) const override {
     return at::minimum(base_->simulate(readings, model, key, box), level_);
   }
 
  private:
   Tensor is_full(const Readings& readings) const { return readings.value >= level_; }
-  Tensor deviation(const Readings& readings) const { return base_->variance(readings, level_).sqrt(); }
-  Tensor shortfall(const Readings& readings, const Tensor& model) const { return (level_ - model) / deviation(readings); }
+  Tensor deviation(const Readings& readings) const {
+    return base_->variance(readings, level_).sqrt();
+  }
+  Tensor shortfall(const Readings& readings, const Tensor& model) const {
+    return (level_ - model) / deviation(readings);
+  }
   /// The mean of a standard normal, given that it exceeds t.
   static Tensor hazard(const Tensor& t) {
     return std::sqrt(2 / std::numbers::pi) / at::special_erfcx(t / std::numbers::sqrt2);
@@ -108,19 +122,24 @@ class HeavyTailed : public Likelihood {
   explicit HeavyTailed(LikelihoodPointer base) : base_(std::move(base)) {}
 
   Tensor energy(const Readings& readings, const Tensor& model) const override {
-    return (freedom + 1) / 2 * ((model - readings.value).square() / (freedom * own_variance(readings))).log1p();
+    return (freedom + 1) / 2 *
+           ((model - readings.value).square() / (freedom * own_variance(readings))).log1p();
   }
   Tensor gradient(const Readings& readings, const Tensor& model) const override {
     const Tensor miss = model - readings.value;
     return (freedom + 1) * miss / (freedom * own_variance(readings) + miss.square());
   }
-  Tensor variance(const Readings& readings, const Tensor& model) const override { return base_->variance(readings, model); }
+  Tensor variance(const Readings& readings, const Tensor& model) const override {
+    return base_->variance(readings, model);
+  }
 
-  GaussianData near(const Readings& readings, const Tensor& model, const Tensor& doubt) const override {
+  GaussianData near(const Readings& readings, const Tensor& model,
+                    const Tensor& doubt) const override {
     const Tensor usual = variance(readings, model);
     const Tensor surprise = (model - readings.value).square() / (usual + doubt.square());
     // Gross outliers would have next to no weight, and dropping them helps the solver.
-    return {readings.value, usual * (freedom + surprise) / (freedom + 1), readings.seen * (surprise < 64)};
+    return {readings.value, usual * (freedom + surprise) / (freedom + 1),
+            readings.seen * (surprise < 64)};
   }
 
  private:
@@ -136,7 +155,8 @@ LikelihoodPointer make_gaussian_noise(const NoiseLaw& law, at::Device device) {
   return std::make_shared<GaussianNoise>(law, device);
 }
 
-LikelihoodPointer make_photon_noise(const NoiseLaw& law, const std::vector<double>& least_counts, at::Device device) {
+LikelihoodPointer make_photon_noise(const NoiseLaw& law, const std::vector<double>& least_counts,
+                                    at::Device device) {
   return std::make_shared<PhotonNoise>(law, least_counts, device);
 }
 
@@ -144,6 +164,8 @@ LikelihoodPointer with_saturation(LikelihoodPointer base, const Tensor& level) {
   return std::make_shared<Saturated>(std::move(base), level);
 }
 
-LikelihoodPointer with_outliers(LikelihoodPointer base) { return std::make_shared<HeavyTailed>(std::move(base)); }
+LikelihoodPointer with_outliers(LikelihoodPointer base) {
+  return std::make_shared<HeavyTailed>(std::move(base));
+}
 
 }  // namespace tessera

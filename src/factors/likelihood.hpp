@@ -43,11 +43,13 @@ class Likelihood {
   virtual Tensor variance(const Readings& readings, const Tensor& model) const = 0;
 
   /// A Gaussian with the same gradient at `model`, which is itself only known to within `doubt`.
-  virtual GaussianData near(const Readings& readings, const Tensor& model, const Tensor& /*doubt*/) const {
+  virtual GaussianData near(const Readings& readings, const Tensor& model,
+                            const Tensor& /*doubt*/) const {
     return {readings.value, variance(readings, model), readings.seen};
   }
   /// New readings of `model`, which covers `box`.
-  virtual Tensor simulate(const Readings& readings, const Tensor& model, NoiseKey key, const Box& box) const {
+  virtual Tensor simulate(const Readings& readings, const Tensor& model, NoiseKey key,
+                          const Box& box) const {
     return model + variance(readings, model).sqrt() * key.normal_like(model, box);
   }
 };
@@ -60,7 +62,8 @@ LikelihoodPointer make_gaussian_noise(const NoiseLaw& law, at::Device device);
 /// Counts of `law.slope` units each, above `law.knee`. Read noise, of variance `law.floor`, counts
 /// as that many more photons, which has the right mean and variance. `least_counts` keeps the
 /// weights of dark pixels finite.
-LikelihoodPointer make_photon_noise(const NoiseLaw& law, const std::vector<double>& least_counts, at::Device device);
+LikelihoodPointer make_photon_noise(const NoiseLaw& law, const std::vector<double>& least_counts,
+                                    at::Device device);
 
 /// Readings at or above `level`, one value for each channel, only say "at least this".
 LikelihoodPointer with_saturation(LikelihoodPointer base, const Tensor& level);

@@ -10,10 +10,12 @@ Windows::Shape Posterior::window_with(Index halo) const {
   };
 }
 
-ReadingWindows::ReadingWindows(const Posterior& posterior, const Layout& readers, const Windows::Shape& shape)
+ReadingWindows::ReadingWindows(const Posterior& posterior, const Layout& readers,
+                               const Windows::Shape& shape)
     : posterior_(posterior), data_(posterior.data, readers, shape, not_a_number) {
   data_.fetch();
-  if (posterior.deviation) deviation_.emplace(*posterior.deviation, readers, shape, not_a_number).fetch();
+  if (posterior.deviation)
+    deviation_.emplace(*posterior.deviation, readers, shape, not_a_number).fetch();
 }
 
 Readings ReadingWindows::all(const Tile& tile) const {
@@ -21,7 +23,8 @@ Readings ReadingWindows::all(const Tile& tile) const {
   Readings readings{.value = value.nan_to_num(0), .seen = value.eq_(value)};
   if (deviation_) {
     const Tensor deviation = (*deviation_)[tile.slot] / posterior_.units.scale;
-    readings.deviation = at::where(readings.seen > 0, deviation, posterior_.noise).clamp_min_(1e-2 * posterior_.noise);
+    readings.deviation = at::where(readings.seen > 0, deviation, posterior_.noise)
+                             .clamp_min_(1e-2 * posterior_.noise);
   }
   return readings;
 }

@@ -9,22 +9,28 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 
 class TotalVariation : public Potential {
  public:
-  explicit TotalVariation(Tensor weight) : weight_(std::move(weight)), both_(weight_.repeat({2, 1, 1})) {}
+  explicit TotalVariation(Tensor weight)
+      : weight_(std::move(weight)), both_(weight_.repeat({2, 1, 1})) {}
 
   Index components() const override { return 2; }
   Tensor energy(const Tensor& z) const override { return weight_ * length(z); }
-  Tensor gradient(const Tensor& z) const override { return both_ * z / to_components(length(z).clamp_min_(1e-20)); }
+  Tensor gradient(const Tensor& z) const override {
+    return both_ * z / to_components(length(z).clamp_min_(1e-20));
+  }
   Tensor prox(const Tether& tether) const override {
-    const Tensor shrinkage = both_ * tether.rho.square() / to_components(length(tether.centre).clamp_min_(1e-20));
+    const Tensor shrinkage =
+        both_ * tether.rho.square() / to_components(length(tether.centre).clamp_min_(1e-20));
     return tether.centre * (1 - shrinkage).relu_();
   }
 
   /// Proposes from the Gaussian that a plane under the cone would give, which nearly always fits.
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
     const Tensor variance = tether.rho.square();
-    const Tensor rounded = sum_components(tether.centre.square().add_(variance)).rsqrt_().mul_(weight_);
+    const Tensor rounded =
+        sum_components(tether.centre.square().add_(variance)).rsqrt_().mul_(weight_);
     const Tensor slope = tether.centre * to_components(rounded);
-    const Tensor proposal = tether.centre.addcmul(variance, slope, -1).addcmul_(tether.rho, key.normal_like(z, box));
+    const Tensor proposal =
+        tether.centre.addcmul(variance, slope, -1).addcmul_(tether.rho, key.normal_like(z, box));
     const Tensor gain = energy(z) - energy(proposal) - sum_components(slope * (z - proposal));
     const Tensor accepted = (key / "accept").uniform_like(gain, box).lt_(gain.exp());
     return z.lerp(proposal, to_components(accepted));
@@ -43,7 +49,9 @@ class Smoothness : public Potential {
   Index components() const override { return 2; }
   Tensor energy(const Tensor& z) const override { return sum_components(z * gradient(z)) / 2; }
   Tensor gradient(const Tensor& z) const override { return weight_ * z; }
-  Tensor prox(const Tether& tether) const override { return tether.centre / (1 + weight_ * tether.rho.square()); }
+  Tensor prox(const Tether& tether) const override {
+    return tether.centre / (1 + weight_ * tether.rho.square());
+  }
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
     return prox(tether).addcmul_((weight_ + tether.rho.pow(-2)).rsqrt(), key.normal_like(z, box));
   }
@@ -56,12 +64,15 @@ class LowerBound : public Potential {
  public:
   explicit LowerBound(Tensor least) : least_(std::move(least)) {}
 
-  Tensor energy(const Tensor& z) const override { return at::zeros_like(z).masked_fill_(z < least_, infinity); }
+  Tensor energy(const Tensor& z) const override {
+    return at::zeros_like(z).masked_fill_(z < least_, infinity);
+  }
   Tensor gradient(const Tensor& z) const override { return at::zeros_like(z); }
   Tensor prox(const Tether& tether) const override { return at::maximum(tether.centre, least_); }
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
     const Tensor room = ((tether.centre - least_) / tether.rho).to(at::kDouble).clamp_min(-30);
-    const Tensor below = at::special_ndtri(key.uniform_like(z, box) * at::special_log_ndtr(room).exp());
+    const Tensor below =
+        at::special_ndtri(key.uniform_like(z, box) * at::special_log_ndtr(room).exp());
     return least_ + tether.rho * (room - below).to(at::kFloat);
   }
 
@@ -72,10 +83,16 @@ class LowerBound : public Potential {
 class Misfit : public Potential {
  public:
   Misfit(LikelihoodPointer likelihood, Readings readings)
-      : likelihood_(std::move(likelihood)), readings_(std::move(readings)), lost_(readings_.seen == 0) {}
+      : likelihood_(std::move(likelihood)),
+        readings_(std::move(readings)),
+        lost_(readings_.seen == 0) {}
 
-  Tensor energy(const Tensor& z) const override { return likelihood_->energy(readings_, z).masked_fill(lost_, 0); }
-  Tensor gradient(const Tensor& z) const override { return likelihood_->gradient(readings_, z).masked_fill(lost_, 0); }
+  Tensor energy(const Tensor& z) const override {
+    return likelihood_->energy(readings_, z).masked_fill(lost_, 0);
+  }
+  Tensor gradient(const Tensor& z) const override {
+    return likelihood_->gradient(readings_, z).masked_fill(lost_, 0);
+  }
 
  private:
   LikelihoodPointer likelihood_;
@@ -85,20 +102,28 @@ class Misfit : public Potential {
 
 }  // namespace
 
-Tensor Potential::prox(const Tether& /*tether*/) const { throw std::logic_error("this potential has no prox"); }
+Tensor Potential::prox(const Tether& /*tether*/) const {
+  throw std::logic_error("this potential has no prox");
+}
 
 Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const {
   constexpr std::array lengths{0.25, 1.0, 3.0};  // In units of rho.
   const auto log_density = [&](const Tensor& at) {
     return -energy(at) - sum_components(((at - tether.centre) / tether.rho).square()) / 2;
   };
-  const auto slope_at = [&](const Tensor& at) { return -gradient(at) * tether.rho - (at - tether.centre) / tether.rho; };
-  // The mean move, in units of the try's length. It is bounded, as slopes near a wall are not.
-  const auto drift = [](const Tensor& slope, double length) { return (slope * (length / 2)).tanh_().mul_(std::min(1.0, 1 / length)); };
-  const auto weigh = [&](const Tensor& at, const Tensor& noise, double length) {
-    return log_density(at) + sum_components(noise.square()) / 2 + static_cast<double>(components()) * std::log(length);
+  const auto slope_at = [&](const Tensor& at) {
+    return -gradient(at) * tether.rho - (at - tether.centre) / tether.rho;
   };
-  const auto try_from = [&](const Tensor& from, const Tensor& slope, double length, NoiseKey attempt) {
+  // The mean move, in units of the try's length. It is bounded, as slopes near a wall are not.
+  const auto drift = [](const Tensor& slope, double length) {
+    return (slope * (length / 2)).tanh_().mul_(std::min(1.0, 1 / length));
+  };
+  const auto weigh = [&](const Tensor& at, const Tensor& noise, double length) {
+    return log_density(at) + sum_components(noise.square()) / 2 +
+           static_cast<double>(components()) * std::log(length);
+  };
+  const auto try_from = [&](const Tensor& from, const Tensor& slope, double length,
+                            NoiseKey attempt) {
     const Tensor noise = attempt.normal_like(z, box);
     const Tensor tried = from + length * tether.rho * (drift(slope, length) + noise);
     return std::pair{tried, weigh(tried, noise, length)};
@@ -123,16 +148,24 @@ Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, cons
   for (Index i = 0; i < std::ssize(lengths); ++i) {
     const double length = lengths.at(i);
     const Tensor noise_back = (z - proposal) / (length * tether.rho) - drift(slope_back, length);
-    weights[i] = at::where(picked == i, weigh(z, noise_back, length), try_from(proposal, slope_back, length, key / "back" / i).second);
+    weights[i] = at::where(picked == i, weigh(z, noise_back, length),
+                           try_from(proposal, slope_back, length, key / "back" / i).second);
   }
   const Tensor odds = forward.logsumexp(0) - at::stack(weights).logsumexp(0);
-  const Tensor accepted = ((key / "accept").uniform_like(odds, box).log() < odds) | energy(z).isinf();
+  const Tensor accepted =
+      ((key / "accept").uniform_like(odds, box).log() < odds) | energy(z).isinf();
   return at::where(to_components(accepted), proposal, z);
 }
 
-PotentialPointer make_total_variation(const Tensor& weight) { return std::make_shared<TotalVariation>(weight); }
-PotentialPointer make_smoothness(const Tensor& weight) { return std::make_shared<Smoothness>(weight); }
-PotentialPointer make_lower_bound(const Tensor& least) { return std::make_shared<LowerBound>(least); }
+PotentialPointer make_total_variation(const Tensor& weight) {
+  return std::make_shared<TotalVariation>(weight);
+}
+PotentialPointer make_smoothness(const Tensor& weight) {
+  return std::make_shared<Smoothness>(weight);
+}
+PotentialPointer make_lower_bound(const Tensor& least) {
+  return std::make_shared<LowerBound>(least);
+}
 PotentialPointer make_misfit(LikelihoodPointer likelihood, Readings readings) {
   return std::make_shared<Misfit>(std::move(likelihood), std::move(readings));
 }

@@ -10,7 +10,11 @@ namespace {
 class SmoothnessDenoiser : public Denoiser {
  public:
   explicit SmoothnessDenoiser(Tensor weight) : weight_(std::move(weight)) {
-    traits_ = {.name = "Gaussian", .channels = weight_.size(0), .reach = 64, .halo = 32, .takes_level_map = true};
+    traits_ = {.name = "Gaussian",
+               .channels = weight_.size(0),
+               .reach = 64,
+               .halo = 32,
+               .takes_level_map = true};
   }
 
   /// Mirroring makes a periodic filter obey the prior's free edges.
@@ -18,7 +22,9 @@ class SmoothnessDenoiser : public Denoiser {
     const auto [rows, cols] = size_of(noisy);
     const Tensor tall = at::cat({noisy, noisy.flip(-2)}, -2);
     const auto curvature = [&](Index count, Index period) {
-      return 2 - 2 * (at::arange(count, noisy.options()) * (std::numbers::pi / static_cast<double>(period))).cos();
+      return 2 - 2 * (at::arange(count, noisy.options()) *
+                      (std::numbers::pi / static_cast<double>(period)))
+                         .cos();
     };
     const Tensor laplacian = curvature(2 * rows, rows).unsqueeze(1) + curvature(cols + 1, cols);
     const Tensor gain = 1 / (1 + weight_ * level.square().mean({2, 3}, true) * laplacian);

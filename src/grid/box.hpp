@@ -74,7 +74,8 @@ inline Tensor crop(const Tensor& image, const Box& whole, const Box& part) {
 inline Tensor reframe(const Tensor& image, const Box& from, const Box& to, double fill) {
   if (from.contains(to)) return crop(image, from, to);
   Tensor framed = at::full({image.size(0), to.rows(), to.cols()}, fill, image.options());
-  if (const Box both = from & to; !both.empty()) crop(framed, to, both).copy_(crop(image, from, both));
+  if (const Box both = from & to; !both.empty())
+    crop(framed, to, both).copy_(crop(image, from, both));
   return framed;
 }
 
@@ -82,9 +83,10 @@ inline Tensor reframe(const Tensor& image, const Box& from, const Box& to, doubl
 inline Tensor mirrored(Tensor image, Box from, const Box& to) {
   image = crop(image, from, from & to);
   for (from = from & to; from != to;) {
-    const Box next = to & from.grown({std::max<Index>(from.rows() - 1, 1), std::max<Index>(from.cols() - 1, 1)});
-    const std::vector<Index> padding{from.left - next.left, next.right - from.right, from.top - next.top,
-                                     next.bottom - from.bottom};
+    const Box next =
+        to & from.grown({std::max<Index>(from.rows() - 1, 1), std::max<Index>(from.cols() - 1, 1)});
+    const std::vector<Index> padding{from.left - next.left, next.right - from.right,
+                                     from.top - next.top, next.bottom - from.bottom};
     const bool thin = std::min(from.rows(), from.cols()) == 1;
     image = thin ? at::replication_pad2d(image, padding) : at::reflection_pad2d(image, padding);
     from = next;

@@ -5,12 +5,16 @@ namespace {
 
 constexpr Index nowhere = -(Index{1} << 40);
 
-Box transposed(const Box& box, std::size_t axis) { return axis == 0 ? box : Box{box.left, box.top, box.right, box.bottom}; }
+Box transposed(const Box& box, std::size_t axis) {
+  return axis == 0 ? box : Box{box.left, box.top, box.right, box.bottom};
+}
 
 }  // namespace
 
 Footprint::Footprint(const Field& data, Index slack)
-    : domain_(data.layout().tiling().domain().coarsened(data.stride())), stride_(data.stride()), slack_(slack) {
+    : domain_(data.layout().tiling().domain().coarsened(data.stride())),
+      stride_(data.stride()),
+      slack_(slack) {
   for (const std::size_t axis : {0, 1}) {
     const Box whole = transposed(domain_, axis);
     const Tensor spans = spans_.at(axis) = at::full({2, whole.rows()}, nowhere, at::kLong);
@@ -18,22 +22,27 @@ Footprint::Footprint(const Field& data, Index slack)
       const Box box = transposed(tile.core.coarsened(stride_), axis);
       const Tensor lost = data[tile].isnan().all(0).transpose(0, static_cast<Index>(axis)).cpu();
       const Tensor place = at::arange(box.left, box.right, at::kLong);
-      const Tensor found = at::stack({at::where(lost, nowhere, -place).amax(1), at::where(lost, nowhere, place).amax(1)});
+      const Tensor found = at::stack(
+          {at::where(lost, nowhere, -place).amax(1), at::where(lost, nowhere, place).amax(1)});
       spans.narrow(1, box.top - whole.top, box.rows()).clamp_min_(found);
     }
-    MPI_Allreduce(MPI_IN_PLACE, spans.data_ptr(), mpi_count(spans.numel()), MPI_INT64_T, MPI_MAX, data.layout().comm().raw());
+    MPI_Allreduce(MPI_IN_PLACE, spans.data_ptr(), mpi_count(spans.numel()), MPI_INT64_T, MPI_MAX,
+                  data.layout().comm().raw());
   }
 }
 
 Tensor Footprint::spanned(std::size_t axis, const Box& box) const {
   const Box part = transposed(box.coarsened(stride_) & domain_, axis);
-  const Tensor spans = spans_.at(axis).narrow(1, part.top - transposed(domain_, axis).top, part.rows()).unsqueeze(2);
+  const Tensor spans =
+      spans_.at(axis).narrow(1, part.top - transposed(domain_, axis).top, part.rows()).unsqueeze(2);
   const Tensor place = at::arange(part.left, part.right, at::kLong);
   return (place >= -spans[0]) & (place <= spans[1]);
 }
 
 Tensor Footprint::outside(const Box& box) const { return ~(spanned(0, box) | spanned(1, box).t()); }
 
-bool Footprint::touches(const Box& box) const { return any_true(spanned(0, box)) || any_true(spanned(1, box)); }
+bool Footprint::touches(const Box& box) const {
+  return any_true(spanned(0, box)) || any_true(spanned(1, box));
+}
 
 }  // namespace tessera

@@ -48,7 +48,9 @@ Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at:
   return crop(values, quads, box).to(device);
 }
 
-Box grid_of(const Tensor& image, const Box& box) { return box.coarsened(box.rows() / image.size(-2)); }
+Box grid_of(const Tensor& image, const Box& box) {
+  return box.coarsened(box.rows() / image.size(-2));
+}
 
 }  // namespace
 

@@ -84,10 +84,10 @@ struct Job {
 template <bool Normal>
 TESSERA_KERNEL void fill_quad(const Job& job, std::int32_t channel, std::int32_t quad,
                               std::int32_t col) {
-  const Block bits = encrypt({static_cast<std::uint32_t>(job.first_col + col),
-                              static_cast<std::uint32_t>(job.first_quad + quad),
-                              static_cast<std::uint32_t>(channel), 0},
-                             job.key);
+  const Block bits = encrypt(
+      {static_cast<std::uint32_t>(job.first_col + col),
+       static_cast<std::uint32_t>(job.first_quad + quad), static_cast<std::uint32_t>(channel), 0},
+      job.key);
   const Pair upper = Normal ? to_normal(bits.a, bits.b) : Pair{to_unit(bits.a), to_unit(bits.b)};
   const Pair lower = Normal ? to_normal(bits.c, bits.d) : Pair{to_unit(bits.c), to_unit(bits.d)};
   const std::int64_t pitch = job.cols;

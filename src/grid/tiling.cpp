@@ -30,8 +30,12 @@ Box Tiling::core(Index tile) const {
 std::vector<Index> Tiling::touching(const Box& box) const {
   std::vector<Index> tiles;
   if ((box & domain_).empty()) return tiles;
-  const auto row_of = [&](Index y) { return std::clamp<Index>(y / side_.rows, 0, counts_.rows - 1); };
-  const auto col_of = [&](Index x) { return std::clamp<Index>(x / side_.cols, 0, counts_.cols - 1); };
+  const auto row_of = [&](Index y) {
+    return std::clamp<Index>(y / side_.rows, 0, counts_.rows - 1);
+  };
+  const auto col_of = [&](Index x) {
+    return std::clamp<Index>(x / side_.cols, 0, counts_.cols - 1);
+  };
   for (Index row = row_of(box.top); row <= row_of(box.bottom - 1); ++row) {
     for (Index col = col_of(box.left); col <= col_of(box.right - 1); ++col) {
       tiles.push_back(row * counts_.cols + col);

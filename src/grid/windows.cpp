@@ -102,7 +102,8 @@ Tensor Windows::operator[](Index window) const {
   if (!layout.tiling().domain().contains(whole)) values.fill_(outside_);
   for (const Pin& pin : graph_.pins_of_edge[window]) {
     const bool mine = pin.owner == layout.comm().rank();
-    crop(values, whole, pin.box).copy_(mine ? local(pin) : in_message(incoming_.at(pin.owner), pin));
+    crop(values, whole, pin.box)
+        .copy_(mine ? local(pin) : in_message(incoming_.at(pin.owner), pin));
   }
   return values;
 }

@@ -52,8 +52,8 @@ class Windows {
 /// Cores grown by `halo`, within the domain.
 Windows::Shape with_halo(const Tiling& tiling, Index halo);
 
-/// Collective. Exchanges `inputs` and runs `task` on each of this rank's tiles, beginning with those
-/// that need nothing from other ranks. If a task throws, every rank throws.
+/// Collective. Exchanges `inputs` and runs `task` on each of this rank's tiles, beginning with
+/// those that need nothing from other ranks. If a task throws, every rank throws.
 void for_each_tile(const Layout& layout, const std::vector<Windows*>& inputs,
                    const std::function<void(const Tile&)>& task);
 

@@ -30,7 +30,8 @@ std::optional<double> resampled(const std::string& key, double value, const Resa
   if (std::regex_match(key, match, reference) || std::regex_match(key, match, physical)) {
     return to.position(value, std::stoi(match[1]) - 1, 1);
   }
-  if (std::regex_match(key, step)) return key.starts_with("LTM") ? value * to.factor : value / to.factor;
+  if (std::regex_match(key, step))
+    return key.starts_with("LTM") ? value * to.factor : value / to.factor;
   if (std::regex_match(key, match, distortion)) {
     return value * std::pow(to.factor, 1 - std::stoi(match[1]) - std::stoi(match[2]));
   }
@@ -46,7 +47,8 @@ void spell_out_defaults(std::vector<std::string>& cards) {
   const bool has_matrix = has("CD1_") || has("CD2_");
   for (const int axis : {1, 2}) {
     if (!has(fmt::format("CRPIX{} ", axis))) cards.push_back(fmt::format("CRPIX{}  = 0.0", axis));
-    if (!has_matrix && !has(fmt::format("CDELT{} ", axis))) cards.push_back(fmt::format("CDELT{}  = 1.0", axis));
+    if (!has_matrix && !has(fmt::format("CDELT{} ", axis)))
+      cards.push_back(fmt::format("CDELT{}  = 1.0", axis));
   }
 }
 
@@ -78,7 +80,8 @@ void resample_ground(Json& ground, const Resampling& to) {
   }
   for (const int axis : {0, 1}) {
     if (ground.contains("control_points")) {
-      for (Json& point : ground["control_points"]) point[axis] = to.position(point[axis], axis, 0.5);
+      for (Json& point : ground["control_points"])
+        point[axis] = to.position(point[axis], axis, 0.5);
     }
     if (!ground.contains("rpc")) continue;
     const std::string name = axis == 0 ? "SAMP" : "LINE";
@@ -93,8 +96,10 @@ void resample_ground(Json& ground, const Resampling& to) {
 
 Json resample_metadata(Json metadata, Index top, Index left, Index factor) {
   if (top == 0 && left == 0 && factor == 1) return metadata;
-  const Resampling to{{static_cast<double>(left), static_cast<double>(top)}, static_cast<double>(factor)};
-  if (metadata.contains("fits_cards")) metadata["fits_cards"] = resample_cards(metadata["fits_cards"], to);
+  const Resampling to{{static_cast<double>(left), static_cast<double>(top)},
+                      static_cast<double>(factor)};
+  if (metadata.contains("fits_cards"))
+    metadata["fits_cards"] = resample_cards(metadata["fits_cards"], to);
   if (metadata.contains("ground")) resample_ground(metadata["ground"], to);
   if (metadata.contains("pixel")) {
     for (const char* axis : {"x", "y"}) {

@@ -33,14 +33,16 @@ std::vector<Hdu> image_hdus(fitsfile* file) {
   constexpr int most_axes = 9;
   std::vector<Hdu> images;
   int type = 0;
-  for (int number = 0, status = 0; fits_movabs_hdu(file, number + 1, &type, &status) == 0; ++number) {
+  for (int number = 0, status = 0; fits_movabs_hdu(file, number + 1, &type, &status) == 0;
+       ++number) {
     if (type != IMAGE_HDU) continue;
     int axes = 0;
     std::vector<LONGLONG> lengths(most_axes);
     fits_call(ffgiprll, file, most_axes, nullptr, &axes, lengths.data());
     lengths.resize(std::min(axes, most_axes));
     if (axes < 2) continue;
-    images.push_back({number, uppercase(keyword(file, "EXTNAME")), {lengths.rbegin(), lengths.rend()}});
+    images.push_back(
+        {number, uppercase(keyword(file, "EXTNAME")), {lengths.rbegin(), lengths.rend()}});
   }
   require(!images.empty(), "the file holds no image");
   return images;
@@ -59,7 +61,7 @@ const Hdu& choose(const std::vector<Hdu>& images, const std::string& wanted) {
 
 /// Cards about the data's meaning. Those about its storage would be wrong in another file.
 std::vector<std::string> lasting_cards(fitsfile* file) {
-  const std::set<int> storage{TYP_STRUC_KEY, TYP_CMPRS_KEY, TYP_SCAL_KEY, TYP_NULL_KEY,
+  const std::set<int> storage{TYP_STRUC_KEY, TYP_CMPRS_KEY, TYP_SCAL_KEY,  TYP_NULL_KEY,
                               TYP_RANG_KEY,  TYP_HDUID_KEY, TYP_CKSUM_KEY, TYP_DIM_KEY};
   int count = 0;
   fits_call(ffghsp, file, &count, nullptr);
@@ -103,15 +105,16 @@ void note_detector(fitsfile* file, Json& metadata) {
 
 /// The first noise extension between this image and the next of its name.
 void note_noise_map(const std::vector<Hdu>& images, const Hdu& science, Json& metadata) {
-  const std::map<std::string, std::string> kinds{{"ERR", "deviation"},  {"SIGMA", "deviation"},
-                                                 {"VAR", "variance"},   {"VARIANCE", "variance"},
-                                                 {"WHT", "weight"},     {"IVAR", "weight"}};
+  const std::map<std::string, std::string> kinds{{"ERR", "deviation"}, {"SIGMA", "deviation"},
+                                                 {"VAR", "variance"},  {"VARIANCE", "variance"},
+                                                 {"WHT", "weight"},    {"IVAR", "weight"}};
   if (kinds.contains(science.name)) return;
   for (const Hdu& hdu : images) {
     if (hdu.number <= science.number) continue;
     if (hdu.name == science.name) return;
     if (kinds.contains(hdu.name) && hdu.shape == science.shape) {
-      metadata["noise_map"] = {{"hdu", std::to_string(hdu.number)}, {"name", hdu.name}, {"kind", kinds.at(hdu.name)}};
+      metadata["noise_map"] = {
+          {"hdu", std::to_string(hdu.number)}, {"name", hdu.name}, {"kind", kinds.at(hdu.name)}};
       return;
     }
   }

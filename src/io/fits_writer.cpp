@@ -15,7 +15,8 @@ std::string printable(std::string text) {
 void write_header(fitsfile* file, const NamedImage& image, const Json& metadata) {
   const RasterInfo& info = image.pixels->info();
   std::vector<LONGLONG> lengths{info.size.cols, info.size.rows, info.channels};
-  fits_call(ffcrimll, file, image.is_flags() ? BYTE_IMG : FLOAT_IMG, info.channels > 1 ? 3 : 2, lengths.data());
+  fits_call(ffcrimll, file, image.is_flags() ? BYTE_IMG : FLOAT_IMG, info.channels > 1 ? 3 : 2,
+            lengths.data());
   std::string name = image.name;
   fits_uppercase(name.data());
   fits_call(ffpkys, file, "EXTNAME", name.c_str(), nullptr);

@@ -35,7 +35,8 @@ Index count_subdatasets(GDALDatasetH dataset) {
 /// Where the pixels lie on the ground: a transform or control points, and rational polynomials.
 Json ground_position(GDALDatasetH dataset) {
   Json position = Json::object();
-  if (std::array<double, 6> transform{}; GDALGetGeoTransform(dataset, transform.data()) == CE_None) {
+  if (std::array<double, 6> transform{};
+      GDALGetGeoTransform(dataset, transform.data()) == CE_None) {
     position = {{"transform", transform}, {"crs", GDALGetProjectionRef(dataset)}};
   }
   for (const GDAL_GCP& p : std::span(GDALGetGCPs(dataset), GDALGetGCPCount(dataset))) {
@@ -52,7 +53,8 @@ Tensor read_values(GDALRasterBandH band, const Box& box) {
   const Tensor values = at::empty({box.rows(), box.cols()});
   const auto n = [](Index i) { return static_cast<int>(i); };
   check_gdal(GDALRasterIO(band, GF_Read, n(box.left), n(box.top), n(box.cols()), n(box.rows()),
-                          values.data_ptr(), n(box.cols()), n(box.rows()), GDT_Float32, 0, 0) == CE_None);
+                          values.data_ptr(), n(box.cols()), n(box.rows()), GDT_Float32, 0,
+                          0) == CE_None);
   return values;
 }
 
@@ -86,8 +88,10 @@ class Page : public Raster {
              .compact = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(bands_[0])) <= 2 &&
                         GDALGetRasterScale(bands_[0], nullptr) == 1};
     if (use_palette) palette_ = palette_of(bands_[0]);
-    if (palette_.defined() && !palette_.narrow(0, 0, 2).equal(palette_.narrow(0, 1, 2))) info_.channels = 3;
-    if (const Json ground = ground_position(handle); !ground.empty()) info_.metadata["ground"] = ground;
+    if (palette_.defined() && !palette_.narrow(0, 0, 2).equal(palette_.narrow(0, 1, 2)))
+      info_.channels = 3;
+    if (const Json ground = ground_position(handle); !ground.empty())
+      info_.metadata["ground"] = ground;
     if (GDALGetRasterDataType(bands_[0]) == GDT_Byte) info_.metadata["white"] = 255;
     if (info_.sequential) check_plausible_size(driver);
   }
@@ -126,8 +130,9 @@ class Page : public Raster {
   /// These files cannot be probed at their end, but no codec packs more than 2^14 pixels in a byte.
   void check_plausible_size(const std::string& driver) const {
     const auto bytes = static_cast<Index>(fs::file_size(GDALGetDescription(handle())));
-    require(info_.size.area() <= bytes << 14, "the {} header promises {} x {} pixels, which {} bytes cannot hold",
-            driver, info_.size.cols, info_.size.rows, bytes);
+    require(info_.size.area() <= bytes << 14,
+            "the {} header promises {} x {} pixels, which {} bytes cannot hold", driver,
+            info_.size.cols, info_.size.rows, bytes);
   }
 
   GdalDataset dataset_;
@@ -139,7 +144,10 @@ class Page : public Raster {
 class Stack : public Raster {
  public:
   Stack(fs::path path, std::unique_ptr<Page> first, const Pages& pages)
-      : path_(std::move(path)), page_(std::move(first)), pages_(pages), samples_(page_->info().channels) {
+      : path_(std::move(path)),
+        page_(std::move(first)),
+        pages_(pages),
+        samples_(page_->info().channels) {
     info_ = page_->info();
     info_.channels *= pages.channels;
     info_.planes = pages.planes;
@@ -148,9 +156,11 @@ class Stack : public Raster {
 
   Tensor read_band(Index band, const Box& box) override {
     Index number = band / samples_;
-    if (pages_.planes_first) number = number % pages_.channels * pages_.planes + number / pages_.channels;
+    if (pages_.planes_first)
+      number = number % pages_.channels * pages_.planes + number / pages_.channels;
     if (number != number_) {
-      page_ = std::make_unique<Page>(open_dataset(fmt::format("GTIFF_DIR:{}:{}", number + 1, path_.string())), false);
+      page_ = std::make_unique<Page>(
+          open_dataset(fmt::format("GTIFF_DIR:{}:{}", number + 1, path_.string())), false);
       number_ = number;
     }
     require(page_->info().size == info_.size && page_->info().channels == samples_,
@@ -167,12 +177,16 @@ class Stack : public Raster {
 };
 
 /// Above 4 GB, ImageJ writes one directory and then all planes, raw.
-std::unique_ptr<Raster> open_raw_stack(const fs::path& path, const Page& first, const Pages& pages) {
-  const std::map<GDALDataType, at::ScalarType> types{
-      {GDT_Byte, at::kByte}, {GDT_UInt16, at::kUInt16}, {GDT_Int16, at::kShort}, {GDT_Float32, at::kFloat}};
+std::unique_ptr<Raster> open_raw_stack(const fs::path& path, const Page& first,
+                                       const Pages& pages) {
+  const std::map<GDALDataType, at::ScalarType> types{{GDT_Byte, at::kByte},
+                                                     {GDT_UInt16, at::kUInt16},
+                                                     {GDT_Int16, at::kShort},
+                                                     {GDT_Float32, at::kFloat}};
   GDALRasterBandH band = GDALGetRasterBand(first.handle(), 1);
   require(pages.metadata["dialect"] == "imagej" && types.contains(GDALGetRasterDataType(band)) &&
-              first.info().channels == 1 && item(first.handle(), "COMPRESSION", "IMAGE_STRUCTURE").empty(),
+              first.info().channels == 1 &&
+              item(first.handle(), "COMPRESSION", "IMAGE_STRUCTURE").empty(),
           "the description promises {} pages, and the file has fewer; save the stack as one file",
           pages.channels * pages.planes);
   const Size size = first.info().size;
@@ -181,13 +195,17 @@ std::unique_ptr<Raster> open_raw_stack(const fs::path& path, const Page& first, 
                        .big_endian = MappedFile(path).bytes().starts_with("MM"),
                        .shape = {pages.channels * pages.planes, size.rows, size.cols}};
   return open_raw(path, array, Axes(array.shape, /*channels_first=*/true),
-                  {.size = size, .channels = pages.channels, .planes = pages.planes, .metadata = pages.metadata});
+                  {.size = size,
+                   .channels = pages.channels,
+                   .planes = pages.planes,
+                   .metadata = pages.metadata});
 }
 
 std::unique_ptr<Raster> open_zarr(const fs::path& path, const std::string& array) {
-  GdalDataset dataset = open_dataset(array.empty() ? path.string() : (path / fs::path(array).relative_path()).string());
-  require(GDALGetRasterCount(dataset.get()) > 0, "the store has {} arrays; choose one with --dataset",
-          count_subdatasets(dataset.get()));
+  GdalDataset dataset = open_dataset(
+      array.empty() ? path.string() : (path / fs::path(array).relative_path()).string());
+  require(GDALGetRasterCount(dataset.get()) > 0,
+          "the store has {} arrays; choose one with --dataset", count_subdatasets(dataset.get()));
   return std::make_unique<Page>(std::move(dataset), false);
 }
 
@@ -214,13 +232,17 @@ std::unique_ptr<Raster> open_gdal(const fs::path& path, const std::string& datas
   if (fs::is_directory(whole)) return open_zarr(whole, dataset);
   GdalDataset opened = open_dataset(whole);
   const Index directories = std::max<Index>(1, count_subdatasets(opened.get()));
-  const auto resolution = [&](const char* tag) { return to_number(item(opened.get(), tag)).value_or(0); };
-  const auto described = parse_description(item(opened.get(), "TIFFTAG_IMAGEDESCRIPTION"),
-                                           resolution("TIFFTAG_XRESOLUTION"), resolution("TIFFTAG_YRESOLUTION"));
+  const auto resolution = [&](const char* tag) {
+    return to_number(item(opened.get(), tag)).value_or(0);
+  };
+  const auto described =
+      parse_description(item(opened.get(), "TIFFTAG_IMAGEDESCRIPTION"),
+                        resolution("TIFFTAG_XRESOLUTION"), resolution("TIFFTAG_YRESOLUTION"));
   // A microscope's palette is only a way to show counts.
   auto first = std::make_unique<Page>(std::move(opened), !described && directories == 1);
   if (!described && directories == 1) return first;
-  const Pages pages = described.value_or(Pages{.planes = directories, .metadata = {{"dialect", "imagej"}}});
+  const Pages pages =
+      described.value_or(Pages{.planes = directories, .metadata = {{"dialect", "imagej"}}});
   if (pages.channels * pages.planes > directories) return open_raw_stack(whole, *first, pages);
   return std::make_unique<Stack>(whole, std::move(first), pages);
 }

@@ -15,8 +15,9 @@ constexpr Index largest_classic_tiff = 3'900'000'000;
 
 GdalDataset create(const char* driver, const std::string& name, Size size, Index bands,
                    GDALDataType type, const CPLStringList& options) {
-  GdalDataset dataset(GDALCreate(GDALGetDriverByName(driver), name.c_str(), static_cast<int>(size.cols),
-                                 static_cast<int>(size.rows), static_cast<int>(bands), type, options.List()));
+  GdalDataset dataset(GDALCreate(GDALGetDriverByName(driver), name.c_str(),
+                                 static_cast<int>(size.cols), static_cast<int>(size.rows),
+                                 static_cast<int>(bands), type, options.List()));
   check_gdal(dataset != nullptr);
   return dataset;
 }
@@ -64,7 +65,9 @@ class Channel : public Raster {
   Channel(Raster& image, Index channel) : image_(image), channel_(channel) {
     info_.size = image.info().size;
   }
-  Tensor read_band(Index /*band*/, const Box& box) override { return image_.read_band(channel_, box); }
+  Tensor read_band(Index /*band*/, const Box& box) override {
+    return image_.read_band(channel_, box);
+  }
 
  private:
   Raster& image_;
@@ -80,7 +83,8 @@ void write_tiff(const fs::path& path, const NamedImage& image, const Json& metad
   const bool paged = metadata.contains("dialect");
   const auto type = image.is_flags() && !paged ? GDT_Byte : GDT_Float32;
   CPLStringList options;
-  options.SetNameValue("BIGTIFF", 4 * info.channels * info.size.area() > largest_classic_tiff ? "YES" : "NO");
+  options.SetNameValue("BIGTIFF",
+                       4 * info.channels * info.size.area() > largest_classic_tiff ? "YES" : "NO");
   options.SetNameValue("INTERLEAVE", "BAND");
   options.SetNameValue("PHOTOMETRIC", "MINISBLACK");
   try {
@@ -88,13 +92,16 @@ void write_tiff(const fs::path& path, const NamedImage& image, const Json& metad
       Channel channel(*image.pixels, page);
       Raster& pixels = paged ? channel : *image.pixels;
       options.SetNameValue("APPEND_SUBDATASET", page > 0 ? "YES" : "NO");
-      GdalDataset dataset = create("GTiff", fs::absolute(draft_of(path)), info.size, pixels.info().channels, type, options);
+      GdalDataset dataset = create("GTiff", fs::absolute(draft_of(path)), info.size,
+                                   pixels.info().channels, type, options);
       if (paged && page == 0) describe_microscopy(dataset.get(), metadata, info);
       if (metadata.contains("ground")) place_on_ground(dataset.get(), metadata["ground"]);
       for (int band = 1; !paged && type == GDT_Float32 && band <= info.channels; ++band) {
         GDALSetRasterNoDataValue(GDALGetRasterBand(dataset.get(), band), not_a_number);
       }
-      for_each_band(pixels, [&](const Box& band, const Tensor& values) { write_band(dataset.get(), band, values); });
+      for_each_band(pixels, [&](const Box& band, const Tensor& values) {
+        write_band(dataset.get(), band, values);
+      });
       check_gdal(GDALClose(dataset.release()) == CE_None);
     }
   } catch (const Error& error) {
@@ -110,8 +117,8 @@ std::string encode_picture(const Tensor& picture, const std::string& format) {
   const char* name = "/vsimem/tessera-picture";
   CPLStringList options;
   if (format == "JPEG") options.SetNameValue("QUALITY", "90");
-  check_gdal(GdalDataset(GDALCreateCopy(GDALGetDriverByName(format.c_str()), name, plain.get(), FALSE,
-                                        options.List(), nullptr, nullptr)) != nullptr);
+  check_gdal(GdalDataset(GDALCreateCopy(GDALGetDriverByName(format.c_str()), name, plain.get(),
+                                        FALSE, options.List(), nullptr, nullptr)) != nullptr);
   vsi_l_offset length = 0;
   const std::unique_ptr<GByte, VSIFreeReleaser> bytes(VSIGetMemFileBuffer(name, &length, TRUE));
   return {bytes.get(), bytes.get() + length};

@@ -3,7 +3,6 @@
 #include <highfive/highfive.hpp>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "io/formats.hpp"
 
 namespace tessera {
@@ -11,7 +10,14 @@ namespace {
 
 using HighFive::File;
 
-std::vector<std::size_t> to_sizes(at::IntArrayRef numbers) { return {numbers.begin(), numbers.end()}; }
+std::vector<std::size_t> to_sizes(at::IntArrayRef numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
+/// Without this, HDF5 holds small writes back until a dataset closes, and loses their errors.
+struct Unbuffered {
+  static void apply(hid_t list) { H5Pset_sieve_buf_size(list, 0); }
+};
 
 /// HDF5's own locks fail on many cluster file systems, and files here are never changed in place.
 HighFive::FileAccessProps plain_access() {
@@ -20,6 +26,7 @@ HighFive::FileAccessProps plain_access() {
   };
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Errors arrive as exceptions, and are told once.
   HighFive::FileAccessProps access;
+  access.add(Unbuffered());
   access.add(NoLocks());
   return access;
 }
@@ -55,7 +62,8 @@ std::string choose_dataset(const File& file, const std::string& wanted) {
   std::vector<std::string> names;
   find_arrays(file.getGroup("/"), 0, names);
   require(!names.empty(), "the file holds no array with two or more axes");
-  require(wanted.empty(), "there is no dataset {}; the images are {}", wanted, fmt::join(names, ", "));
+  require(wanted.empty(), "there is no dataset {}; the images are {}", wanted,
+          fmt::join(names, ", "));
   require(names.size() == 1, "choose one of {} with --dataset", fmt::join(names, ", "));
   return names.front();
 }
@@ -97,17 +105,12 @@ class Hdf5Raster : public Raster {
   Axes axes_;
 };
 
-void check_room(const fs::path& path, const std::vector<SharedFile::Array>& arrays) {
-  double needed = 1e5;
+Index bytes_of(const std::vector<SharedFile::Array>& arrays) {
+  Index bytes = 0;
   for (const auto& array : arrays) {
-    needed += static_cast<double>(c10::multiply_integers(array.shape) * at::elementSize(array.type));
+    bytes += c10::multiply_integers(array.shape) * static_cast<Index>(at::elementSize(array.type));
   }
-  fs::remove(draft_of(path));
-  const auto room = static_cast<double>(fs::space(folder_of(path)).available);
-  if (needed > room) {
-    fail("{}: the disk is full: the file needs {} and {} is free; make room and run the same command",
-         path.string(), format_bytes(needed), format_bytes(room));
-  }
+  return bytes;
 }
 
 }  // namespace
@@ -127,7 +130,8 @@ Json read_json(const File& file, const std::string& attribute) {
   return Json::parse(file.getAttribute(attribute).read<std::string>());
 }
 
-HighFive::DataSet write_array(HighFive::Group& group, const std::string& name, const Tensor& values) {
+HighFive::DataSet write_array(HighFive::Group& group, const std::string& name,
+                              const Tensor& values) {
   auto dataset = group.createDataSet<double>(name, HighFive::DataSpace(to_sizes(values.sizes())));
   if (values.numel() > 0) dataset.write_raw(to_vector(values).data());
   return dataset;
@@ -140,7 +144,7 @@ std::unique_ptr<Raster> open_hdf5(const fs::path& path, const std::string& datas
 
 SharedFile::SharedFile(const Comm& comm, fs::path path, const std::vector<Array>& arrays)
     : comm_(comm), path_(std::move(path)) {
-  comm_.on_root([&] { check_room(path_, arrays); });
+  comm_.on_root([&] { check_room(path_, bytes_of(arrays)); });
   comm_.agree([&] {
     auto access = plain_access();
     if (comm_.size() > 1) access.add(HighFive::MPIOFileAccess(comm_.raw(), MPI_INFO_NULL));
@@ -159,14 +163,16 @@ SharedFile::~SharedFile() {
   if (comm_.is_root()) fs::remove(draft_of(path_), already_gone);
 }
 
-void SharedFile::write(const std::string& name, const std::vector<Index>& start, const Tensor& values) {
+void SharedFile::write(const std::string& name, const std::vector<Index>& start,
+                       const Tensor& values) {
   const Tensor host = values.cpu().contiguous();
   auto shape = to_sizes(host.sizes());
   shape.insert(shape.begin(), start.size() - shape.size(), 1);
   const std::scoped_lock lock(mutex_);
   try {
     const auto dataset = file_.value().getDataSet(name);
-    dataset.select(to_sizes(start), shape).write_raw(host.data_ptr(), datatype_of(host.scalar_type()));
+    dataset.select(to_sizes(start), shape)
+        .write_raw(host.data_ptr(), datatype_of(host.scalar_type()));
   } catch (const HighFive::Exception& error) {
     fail("{}: cannot be written; is the disk full? ({})", path_.string(), headline(error));
   }

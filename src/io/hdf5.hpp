@@ -27,13 +27,15 @@ void write_attributes(Object& object, const Json& attributes) {
     } else if (value.is_number()) {
       object.createAttribute(name, value.template get<double>());
     } else {
-      object.createAttribute(name, value.is_string() ? value.template get<std::string>() : to_text(value));
+      object.createAttribute(
+          name, value.is_string() ? value.template get<std::string>() : to_text(value));
     }
   }
 }
 
 /// Writes a whole array of float64.
-HighFive::DataSet write_array(HighFive::Group& group, const std::string& name, const Tensor& values);
+HighFive::DataSet write_array(HighFive::Group& group, const std::string& name,
+                              const Tensor& values);
 
 /// An HDF5 file that all ranks fill together, and that gets its name only when it is whole.
 class SharedFile {

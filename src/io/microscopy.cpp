@@ -11,16 +11,18 @@ namespace {
 
 Index to_count(const char* text) {
   const double count = to_number(text).value_or(0);
-  require(count >= 1 && count < 1e6, "the description gives \"{:.20}\" as a number of planes", text);
+  require(count >= 1 && count < 1e6, "the description gives \"{:.20}\" as a number of planes",
+          text);
   return static_cast<Index>(count);
 }
 
 Pages parse_imagej(const std::string& description, double x_resolution, double y_resolution) {
   const CPLStringList lines(CSLTokenizeString2(description.c_str(), "\n", 0));
   const Index channels = to_count(lines.FetchNameValueDef("channels", "1"));
-  Pages pages{.channels = channels,
-              .planes = std::max<Index>(1, to_count(lines.FetchNameValueDef("images", "1")) / channels),
-              .metadata = {{"dialect", "imagej"}}};
+  Pages pages{
+      .channels = channels,
+      .planes = std::max<Index>(1, to_count(lines.FetchNameValueDef("images", "1")) / channels),
+      .metadata = {{"dialect", "imagej"}}};
   if (const char* unit = lines.FetchNameValue("unit"); unit != nullptr && x_resolution > 0) {
     pages.metadata["pixel"] = {{"x", 1 / x_resolution}, {"y", 1 / y_resolution}, {"unit", unit}};
     if (const auto step = to_number(lines.FetchNameValueDef("spacing", ""))) {
@@ -48,16 +50,18 @@ std::optional<Pages> parse_ome(const std::string& description) {
   require(pages.channels == 1 || inner_planes == 1 || inner_planes == pages.planes,
           "channels lie between depth and time ({}); save one time point", order);
   if (const auto x = to_number(CPLGetXMLValue(pixels, "PhysicalSizeX", ""))) {
-    pages.metadata["pixel"] = {{"x", *x},
-                               {"y", to_number(CPLGetXMLValue(pixels, "PhysicalSizeY", "")).value_or(*x)},
-                               {"unit", CPLGetXMLValue(pixels, "PhysicalSizeXUnit", "µm")}};
+    pages.metadata["pixel"] = {
+        {"x", *x},
+        {"y", to_number(CPLGetXMLValue(pixels, "PhysicalSizeY", "")).value_or(*x)},
+        {"unit", CPLGetXMLValue(pixels, "PhysicalSizeXUnit", "µm")}};
   }
   if (const auto z = to_number(CPLGetXMLValue(pixels, "PhysicalSizeZ", ""));
       z && pages.metadata.contains("pixel")) {
     pages.metadata["pixel"]["z"] = *z;
   }
   for (const CPLXMLNode* node = pixels->psChild; node != nullptr; node = node->psNext) {
-    if (std::string_view(node->pszValue) != "Channel" || count("Channel.SamplesPerPixel") > 1) continue;
+    if (std::string_view(node->pszValue) != "Channel" || count("Channel.SamplesPerPixel") > 1)
+      continue;
     pages.metadata["band_names"].push_back(CPLGetXMLValue(node, "Name", ""));
   }
   return pages;
@@ -73,18 +77,20 @@ CPLXMLNode* add_element(CPLXMLNode* parent, const char* name, const Json& attrib
 }
 
 std::string describe_ome(const Json& metadata, Index channels, Index planes, Size size) {
-  const CPLXMLTreeCloser root(
-      add_element(nullptr, "OME", {{"xmlns", "http://www.openmicroscopy.org/Schemas/OME/2016-06"}}));
-  Json attributes{{"ID", "Pixels:0"},   {"DimensionOrder", "XYCZT"}, {"Type", "float"},
-                  {"SizeX", size.cols}, {"SizeY", size.rows},        {"SizeC", channels},
-                  {"SizeZ", planes},    {"SizeT", 1}};
+  const CPLXMLTreeCloser root(add_element(
+      nullptr, "OME", {{"xmlns", "http://www.openmicroscopy.org/Schemas/OME/2016-06"}}));
+  Json attributes{
+      {"ID", "Pixels:0"},   {"DimensionOrder", "XYCZT"}, {"Type", "float"}, {"SizeX", size.cols},
+      {"SizeY", size.rows}, {"SizeC", channels},         {"SizeZ", planes}, {"SizeT", 1}};
   const Json pixel = metadata.value("pixel", Json::object());
-  for (const auto& [axis, key] : {std::pair{"x", "PhysicalSizeX"}, {"y", "PhysicalSizeY"}, {"z", "PhysicalSizeZ"}}) {
+  for (const auto& [axis, key] :
+       {std::pair{"x", "PhysicalSizeX"}, {"y", "PhysicalSizeY"}, {"z", "PhysicalSizeZ"}}) {
     if (!pixel.contains(axis)) continue;
     attributes[key] = pixel[axis];
     attributes[std::string(key) + "Unit"] = pixel["unit"];
   }
-  CPLXMLNode* pixels = add_element(add_element(root.get(), "Image", {{"ID", "Image:0"}}), "Pixels", attributes);
+  CPLXMLNode* pixels =
+      add_element(add_element(root.get(), "Image", {{"ID", "Image:0"}}), "Pixels", attributes);
   for (Index c = 0; c < channels; ++c) {
     Json channel{{"ID", fmt::format("Channel:0:{}", c)}, {"SamplesPerPixel", 1}};
     if (metadata.contains("band_names")) channel["Name"] = metadata["band_names"][c];
@@ -99,16 +105,20 @@ std::string describe_ome(const Json& metadata, Index channels, Index planes, Siz
 
 std::optional<Pages> parse_description(const std::string& description, double x_resolution,
                                        double y_resolution) {
-  if (description.starts_with("ImageJ=")) return parse_imagej(description, x_resolution, y_resolution);
+  if (description.starts_with("ImageJ="))
+    return parse_imagej(description, x_resolution, y_resolution);
   if (description.find("<OME") != std::string::npos) return parse_ome(description);
   return std::nullopt;
 }
 
 std::string describe_pages(const Json& metadata, Index channels, Size size) {
-  const Index planes = channels % metadata.value("planes", Index{1}) == 0 ? metadata.value("planes", Index{1}) : 1;
-  if (metadata.at("dialect") == "ome") return describe_ome(metadata, channels / planes, planes, size);
-  std::string text = fmt::format("ImageJ=1.11a\nimages={}\nchannels={}\nslices={}\nhyperstack=true\n",
-                                 channels, channels / planes, planes);
+  const Index planes =
+      channels % metadata.value("planes", Index{1}) == 0 ? metadata.value("planes", Index{1}) : 1;
+  if (metadata.at("dialect") == "ome")
+    return describe_ome(metadata, channels / planes, planes, size);
+  std::string text =
+      fmt::format("ImageJ=1.11a\nimages={}\nchannels={}\nslices={}\nhyperstack=true\n", channels,
+                  channels / planes, planes);
   const Json pixel = metadata.value("pixel", Json::object());
   if (pixel.contains("unit")) text += fmt::format("unit={}\n", pixel["unit"].get<std::string>());
   if (pixel.contains("z")) text += fmt::format("spacing={}\n", pixel["z"].get<double>());

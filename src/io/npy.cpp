@@ -12,17 +12,16 @@ constexpr std::size_t longest_header = 4096;
 
 std::string entry(const std::string& header, const std::string& key, const std::string& pattern) {
   std::smatch match;
-  const bool found =
-      std::regex_search(header, match, std::regex(key + R"(['"]\s*:\s*)" + pattern));
+  const bool found = std::regex_search(header, match, std::regex(key + R"(['"]\s*:\s*)" + pattern));
   require(found, "the header has no usable '{}'; save a plain array of numbers", key);
   return match[1];
 }
 
 at::ScalarType type_of(const std::string& code) {
   const std::map<std::string, at::ScalarType> types{
-      {"b1", at::kByte},   {"u1", at::kByte},   {"i1", at::kChar},  {"u2", at::kUInt16},
-      {"i2", at::kShort},  {"u4", at::kUInt32}, {"i4", at::kInt},   {"u8", at::kUInt64},
-      {"i8", at::kLong},   {"f2", at::kHalf},   {"f4", at::kFloat}, {"f8", at::kDouble}};
+      {"b1", at::kByte},  {"u1", at::kByte},   {"i1", at::kChar},  {"u2", at::kUInt16},
+      {"i2", at::kShort}, {"u4", at::kUInt32}, {"i4", at::kInt},   {"u8", at::kUInt64},
+      {"i8", at::kLong},  {"f2", at::kHalf},   {"f4", at::kFloat}, {"f8", at::kDouble}};
   require(types.contains(code), "arrays of type '{}' are not images; save real numbers", code);
   return types.at(code);
 }
@@ -44,10 +43,11 @@ class Raw : public Raster {
                         box.top * stride(axes_.row) + box.left * stride(axes_.col);
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): from_blob has no read-only form.
     char* first = const_cast<char*>(file.bytes().data()) + array_.offset + start * width;
-    const Tensor bytes = at::from_blob(first, {box.rows(), box.cols(), width},
-                                       {stride(axes_.row) * width, stride(axes_.col) * width, 1},
-                                       at::kByte);
-    const Tensor copy = at::empty(bytes.sizes(), at::kByte).copy_(array_.big_endian ? bytes.flip(2) : bytes);
+    const Tensor bytes =
+        at::from_blob(first, {box.rows(), box.cols(), width},
+                      {stride(axes_.row) * width, stride(axes_.col) * width, 1}, at::kByte);
+    const Tensor copy =
+        at::empty(bytes.sizes(), at::kByte).copy_(array_.big_endian ? bytes.flip(2) : bytes);
     return copy.view(array_.type).squeeze(2).to(at::kFloat);
   }
 

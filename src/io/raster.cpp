@@ -97,7 +97,8 @@ class Selected : public Raster {
     }
     if (!info_.metadata.contains("band_names")) return;
     const Json names = std::exchange(info_.metadata["band_names"], Json::array());
-    for (const Index band : bands_) info_.metadata["band_names"].push_back(names[band % names.size()]);
+    for (const Index band : bands_)
+      info_.metadata["band_names"].push_back(names[band % names.size()]);
   }
 
   std::string name_;
@@ -124,7 +125,7 @@ std::unique_ptr<Raster> open_raster(const fs::path& path, const Selection& selec
 }
 
 std::vector<fs::path> list_images(const std::vector<std::string>& paths) {
-  const std::set<std::string> extensions{".fits", ".fit", ".fts", ".fz",  ".gz",   ".tif",  ".tiff",
+  const std::set<std::string> extensions{".fits", ".fit", ".fts",  ".fz",  ".gz", ".tif",  ".tiff",
                                          ".png",  ".jpg", ".jpeg", ".npy", ".h5", ".hdf5", ".zarr"};
   std::vector<fs::path> images;
   for (const fs::path path : paths) {
@@ -149,9 +150,11 @@ std::vector<Tensor> read_clean_images(const std::vector<std::string>& paths, Ind
   for (const fs::path& path : list_images(paths)) {
     const auto raster = open_raster(path);
     const Size size = raster->info().size;
-    require(std::min(size.rows, size.cols) >= smallest_side, "{}: it must be at least {} pixels a side", path.string(), smallest_side);
-    const Tensor image = raster->read(Box::of(size) & Box::at(size.rows / 2, size.cols / 2, {}).grown(reach))
-                             .nan_to_num(not_a_number, not_a_number, not_a_number);
+    require(std::min(size.rows, size.cols) >= smallest_side,
+            "{}: it must be at least {} pixels a side", path.string(), smallest_side);
+    const Tensor image =
+        raster->read(Box::of(size) & Box::at(size.rows / 2, size.cols / 2, {}).grown(reach))
+            .nan_to_num(not_a_number, not_a_number, not_a_number);
     for (const Tensor& part : image.size(0) == 3 ? std::vector{image} : image.split(1)) {
       const double low = finite_quantile(part, 0.001);
       const double range = finite_quantile(part, 0.999) - low;

@@ -36,7 +36,8 @@ struct RasterInfo {
   Json metadata = Json::object();
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Size, rows, cols)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RasterInfo, size, channels, planes, sequential, compact, metadata)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RasterInfo, size, channels, planes, sequential, compact,
+                                   metadata)
 
 /// An image that is read by windows. Row 0 is the first row stored, in every format.
 class Raster {

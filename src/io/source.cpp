@@ -39,7 +39,8 @@ Source::Source(const Comm& comm, std::string name, const Tensor& image) : name_(
 Tensor Source::read_padded(const Box& place, const Box& wanted) const {
   const Box inside = wanted & place;
   if (inside.empty()) return at::full({info_.channels, wanted.rows(), wanted.cols()}, not_a_number);
-  return reframe(raster_->read(inside.shifted(-place.top, -place.left)), inside, wanted, not_a_number);
+  return reframe(raster_->read(inside.shifted(-place.top, -place.left)), inside, wanted,
+                 not_a_number);
 }
 
 void Source::read(const Layout& layout, const Box& place, Index stride,

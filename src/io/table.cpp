@@ -28,10 +28,10 @@ std::string to_utf8(std::string_view file) {
 std::vector<std::string> cells_of(std::string line, bool decimal_commas) {
   if (decimal_commas) std::ranges::replace(line, ',', '.');
   const bool delimited = line.find_first_of(",;\t") != std::string::npos;
-  const CPLStringList cells(CSLTokenizeString2(
-      line.c_str(), delimited ? ",;\t" : " ",
-      CSLT_HONOURSTRINGS | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES |
-          (delimited ? CSLT_ALLOWEMPTYTOKENS : 0)));
+  const CPLStringList cells(CSLTokenizeString2(line.c_str(), delimited ? ",;\t" : " ",
+                                               CSLT_HONOURSTRINGS | CSLT_STRIPLEADSPACES |
+                                                   CSLT_STRIPENDSPACES |
+                                                   (delimited ? CSLT_ALLOWEMPTYTOKENS : 0)));
   std::vector<std::string> words(cells.begin(), cells.end());
   while (!words.empty() && words.back().empty()) words.pop_back();
   return words;

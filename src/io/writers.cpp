@@ -10,9 +10,9 @@ namespace tessera {
 
 Format format_of(const fs::path& path) {
   const std::map<std::string, Format> formats{
-      {".h5", Format::hdf5},  {".hdf5", Format::hdf5}, {".fits", Format::fits},
-      {".fit", Format::fits}, {".fts", Format::fits},  {".tif", Format::tiff},
-      {".tiff", Format::tiff}, {".npy", Format::npy},  {".png", Format::png}};
+      {".h5", Format::hdf5},   {".hdf5", Format::hdf5}, {".fits", Format::fits},
+      {".fit", Format::fits},  {".fts", Format::fits},  {".tif", Format::tiff},
+      {".tiff", Format::tiff}, {".npy", Format::npy},   {".png", Format::png}};
   const auto found = formats.find(lowercase_extension(path));
   require(found != formats.end(), "{}: end the output's name in .h5, .fits, .tif, .npy or .png",
           path.string());

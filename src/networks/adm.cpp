@@ -28,7 +28,8 @@ diffusion::Layer attention(Parameters& parameters, const std::string& name) {
 }
 
 /// Residual blocks from number `first_resampling` on change the size with `resample`.
-Stage stage(Parameters& parameters, const std::string& prefix, const Function& resample, int first_resampling) {
+Stage stage(Parameters& parameters, const std::string& prefix, const Function& resample,
+            int first_resampling) {
   Stage layers;
   for (int i = 0;; ++i) {
     const std::string name = fmt::format("{}.{}", prefix, i);
@@ -37,8 +38,8 @@ Stage stage(Parameters& parameters, const std::string& prefix, const Function& r
     } else if (parameters.has(name + ".in_layers.0.weight")) {
       layers.push_back(diffusion::residual(
           parameters,
-          {name + ".in_layers.0", name + ".in_layers.2", name + ".emb_layers.1", name + ".out_layers.0",
-           name + ".out_layers.3", name + ".skip_connection"},
+          {name + ".in_layers.0", name + ".in_layers.2", name + ".emb_layers.1",
+           name + ".out_layers.0", name + ".out_layers.3", name + ".skip_connection"},
           {}, i >= first_resampling ? resample : Function()));
     } else {
       return layers;
@@ -50,7 +51,8 @@ Stage stage(Parameters& parameters, const std::string& prefix, const Function& r
 
 std::unique_ptr<Denoiser> make_adm(Parameters& parameters) {
   const Conv first = diffusion::biased_conv(parameters, "input_blocks.0.0", 3);
-  diffusion::Unet unet{.waves = diffusion::step_waves(parameters.take("time_embed.0.weight", {-1, -1}).size(1), 0, true),
+  diffusion::Unet unet{.waves = diffusion::step_waves(
+                           parameters.take("time_embed.0.weight", {-1, -1}).size(1), 0, true),
                        .time1 = diffusion::linear(parameters, "time_embed.0"),
                        .time2 = diffusion::linear(parameters, "time_embed.2"),
                        .down = {{diffusion::timeless(first)}},
@@ -63,7 +65,8 @@ std::unique_ptr<Denoiser> make_adm(Parameters& parameters) {
   for (Index i = 0; parameters.has(fmt::format("output_blocks.{}.0.in_layers.0.weight", i)); ++i) {
     const std::string name = fmt::format("output_blocks.{}", i);
     unet.up.push_back(stage(parameters, name, diffusion::double_size, 1));
-    const bool doubles = parameters.has(name + ".1.in_layers.0.weight") || parameters.has(name + ".2.in_layers.0.weight");
+    const bool doubles = parameters.has(name + ".1.in_layers.0.weight") ||
+                         parameters.has(name + ".2.in_layers.0.weight");
     if (doubles && stages_per_level == 0) stages_per_level = i + 1;
   }
   require(stages_per_level > 0, "only guided-diffusion models with resblock_updown are supported");
@@ -72,9 +75,10 @@ std::unique_ptr<Denoiser> make_adm(Parameters& parameters) {
     unet.down.push_back(stage(parameters, fmt::format("input_blocks.{}", i),
                               i % stages_per_level == 0 ? halve : Function(), 0));
   }
-  return diffusion::make_denoiser(std::move(unet), at::linspace(1e-4, 0.02, steps, at::kDouble),
-                                  diffusion::Prediction::noise, parameters.backend(),
-                                  {.name = "guided-diffusion U-Net", .channels = first.inputs(), .patch = trained_side});
+  return diffusion::make_denoiser(
+      std::move(unet), at::linspace(1e-4, 0.02, steps, at::kDouble), diffusion::Prediction::noise,
+      parameters.backend(),
+      {.name = "guided-diffusion U-Net", .channels = first.inputs(), .patch = trained_side});
 }
 
 }  // namespace tessera

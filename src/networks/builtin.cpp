@@ -18,9 +18,11 @@ Tensor wide_mean(const Tensor& x) { return enlarge(shrink(x, 4), 4); }
 Tensor features(const Tensor& noisy, const Tensor& half_level) {
   const Tensor quads = at::pixel_unshuffle(noisy, 2).unflatten(1, {-1, 4});
   const Tensor mean = quads.mean(2, /*keepdim=*/true);
-  const Tensor differences =
-      at::cat({quads - mean, 2 * (mean - box_mean(mean, 1)), mean - wide_mean(mean.squeeze(2)).unsqueeze(2)}, 2);
-  const Tensor scaled = differences.div_(saturation * half_level.unsqueeze(2)).tanh_().mul_(saturation);
+  const Tensor differences = at::cat({quads - mean, 2 * (mean - box_mean(mean, 1)),
+                                      mean - wide_mean(mean.squeeze(2)).unsqueeze(2)},
+                                     2);
+  const Tensor scaled =
+      differences.div_(saturation * half_level.unsqueeze(2)).tanh_().mul_(saturation);
 
   const Tensor one = at::ones_like(mean.select(1, 0));
   Tensor level_contrast = at::zeros_like(one);
@@ -41,9 +43,11 @@ Tensor add_shuffled(const Tensor& fine, const Tensor& coarse) {
 }  // namespace
 
 std::map<std::string, std::vector<Index>> BuiltinNetwork::weight_shapes(Index channels) {
-  const auto widths = channels == 1 ? std::array<Index, 3>{48, 96, 128} : std::array<Index, 3>{64, 128, 128};
-  std::map<std::string, std::vector<Index>> shapes{{"head.weight", {widths[0], 6 * channels + 2, 3, 3}},
-                                                   {"tail.weight", {4 * channels, widths[0], 3, 3}}};
+  const auto widths =
+      channels == 1 ? std::array<Index, 3>{48, 96, 128} : std::array<Index, 3>{64, 128, 128};
+  std::map<std::string, std::vector<Index>> shapes{
+      {"head.weight", {widths[0], 6 * channels + 2, 3, 3}},
+      {"tail.weight", {4 * channels, widths[0], 3, 3}}};
   const auto add_block = [&](const std::string& name, Index width) {
     shapes[name + ".0.weight"] = shapes[name + ".2.weight"] = {width, width, 3, 3};
   };
@@ -88,7 +92,8 @@ Tensor BuiltinNetwork::unet(const Tensor& x, std::size_t depth) const {
 Tensor BuiltinNetwork::denoise(const Tensor& noisy, const Tensor& level) const {
   const Tensor half_level = level.size(-1) > 1 ? shrink(level, 2) : level;
   const Tensor output = tail_(unet(head_(backend_.activations(features(noisy, half_level))), 0));
-  const Tensor quads = output.to(at::kFloat, false, false, at::MemoryFormat::Contiguous).unflatten(1, {-1, 4});
+  const Tensor quads =
+      output.to(at::kFloat, false, false, at::MemoryFormat::Contiguous).unflatten(1, {-1, 4});
   return noisy - at::pixel_shuffle((quads * half_level.unsqueeze(2)).flatten(1, 2), 2);
 }
 

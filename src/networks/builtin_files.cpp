@@ -1,12 +1,13 @@
 #include <cstddef>
 #include <string_view>
 
-#define EMBED(name)                                                                          \
-  asm(".pushsection .rodata\n"                                                               \
-      "tessera_" #name ": .incbin \"" MODELS "/" #name ".safetensors\"\n"                    \
-      "1: .balign 8\n"                                                                       \
-      "tessera_" #name "_size: .quad 1b - tessera_" #name "\n.popsection");                  \
-  extern "C" [[gnu::visibility("hidden")]] const char tessera_##name[];                      \
+#define EMBED(name)                                                         \
+  asm(".pushsection .rodata\n"                                              \
+      "tessera_" #name ": .incbin \"" MODELS "/" #name                      \
+      ".safetensors\"\n"                                                    \
+      "1: .balign 8\n"                                                      \
+      "tessera_" #name "_size: .quad 1b - tessera_" #name "\n.popsection"); \
+  extern "C" [[gnu::visibility("hidden")]] const char tessera_##name[];     \
   extern "C" [[gnu::visibility("hidden")]] const std::size_t tessera_##name##_size;
 
 EMBED(grey)

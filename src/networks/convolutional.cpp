@@ -5,7 +5,8 @@ namespace tessera {
 namespace {
 
 Tensor with_level_plane(const Tensor& x, const Tensor& level) {
-  return at::cat({x, level.mean(1, /*keepdim=*/true).expand({x.size(0), 1, x.size(2), x.size(3)})}, 1);
+  return at::cat({x, level.mean(1, /*keepdim=*/true).expand({x.size(0), 1, x.size(2), x.size(3)})},
+                 1);
 }
 
 std::vector<Conv> plain_layers(Parameters& parameters) {
@@ -72,7 +73,8 @@ class Drunet : public Denoiser {
         tail_(parameters, "m_tail", 3) {
     for (const int i : {1, 2, 3}) {
       const auto encode = blocks(parameters, fmt::format("m_down{}", i), 0);
-      levels_.push_back({encode, Conv(parameters, fmt::format("m_down{}.{}", i, encode.size()), 2, 2),
+      levels_.push_back({encode,
+                         Conv(parameters, fmt::format("m_down{}.{}", i, encode.size()), 2, 2),
                          parameters.take(fmt::format("m_up{}.0.weight", i), {-1, -1, 2, 2}),
                          blocks(parameters, fmt::format("m_up{}", i), 1)});
     }
@@ -86,7 +88,9 @@ class Drunet : public Denoiser {
   }
 
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override {
-    return tail_(unet(head_(backend_.activations(with_level_plane(noisy, level))), 0)).to(at::kFloat).contiguous();
+    return tail_(unet(head_(backend_.activations(with_level_plane(noisy, level))), 0))
+        .to(at::kFloat)
+        .contiguous();
   }
 
  private:
@@ -128,8 +132,12 @@ class Drunet : public Denoiser {
 
 }  // namespace
 
-std::unique_ptr<Denoiser> make_plain_cnn(Parameters& parameters) { return std::make_unique<PlainCnn>(parameters); }
+std::unique_ptr<Denoiser> make_plain_cnn(Parameters& parameters) {
+  return std::make_unique<PlainCnn>(parameters);
+}
 
-std::unique_ptr<Denoiser> make_drunet(Parameters& parameters) { return std::make_unique<Drunet>(parameters); }
+std::unique_ptr<Denoiser> make_drunet(Parameters& parameters) {
+  return std::make_unique<Drunet>(parameters);
+}
 
 }  // namespace tessera

@@ -12,7 +12,8 @@ Tensor through(const Stage& stage, Tensor x, const Tensor& time) {
 
 class Ddpm : public Denoiser {
  public:
-  Ddpm(Unet unet, const Tensor& betas, Prediction prediction, const Backend& backend, const DenoiserTraits& traits)
+  Ddpm(Unet unet, const Tensor& betas, Prediction prediction, const Backend& backend,
+       const DenoiserTraits& traits)
       : unet_(std::move(unet)),
         sigmas_(to_vector((1 / (1 - betas.to(at::kDouble)).cumprod(0) - 1).sqrt())),
         prediction_(prediction),
@@ -29,9 +30,10 @@ class Ddpm : public Denoiser {
     const Tensor x = 2 * noisy - 1;
     // Outputs past the image's channels are a learned variance.
     const Tensor output = run(signal * x, step_of(sigma)).narrow(1, 0, x.size(1));
-    const Tensor clean = prediction_ == Prediction::noise    ? x - sigma * output
-                         : prediction_ == Prediction::sample ? output
-                                                             : square(signal) * x - sigma * signal * output;
+    const Tensor clean = prediction_ == Prediction::noise ? x - sigma * output
+                         : prediction_ == Prediction::sample
+                             ? output
+                             : square(signal) * x - sigma * signal * output;
     return ((clean + 1) / 2).contiguous();
   }
 
@@ -87,9 +89,12 @@ Layer timeless(Function function) {
   return [function = std::move(function)](const Tensor& x, const Tensor&) { return function(x); };
 }
 
-Tensor double_size(const Tensor& x) { return at::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)}); }
+Tensor double_size(const Tensor& x) {
+  return at::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)});
+}
 
-Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation how, Function resample) {
+Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation how,
+               Function resample) {
   const Function identity = [](const Tensor& x) { return x; };
   if (!resample) resample = identity;
   const Function norm1 = group_norm(parameters, names.norm1, how);
@@ -108,16 +113,20 @@ Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation
 }
 
 Layer attention(Function norm, Function project, Function output) {
-  return [norm = std::move(norm), project = std::move(project), output = std::move(output)](const Tensor& x, const Tensor&) {
+  return [norm = std::move(norm), project = std::move(project), output = std::move(output)](
+             const Tensor& x, const Tensor&) {
     const Tensor qkv = project(norm(x).flatten(2).transpose(1, 2));
     const Tensor mixed = at::scaled_dot_product_attention(qkv[0], qkv[1], qkv[2]);
-    return x + output(mixed.transpose(1, 2).flatten(2)).transpose(1, 2).unflatten(2, {x.size(2), x.size(3)});
+    return x + output(mixed.transpose(1, 2).flatten(2))
+                   .transpose(1, 2)
+                   .unflatten(2, {x.size(2), x.size(3)});
   };
 }
 
 std::function<Tensor(double)> step_waves(Index count, double shift, bool cosines_first) {
   const Index half = count / 2;
-  const Tensor frequencies = (at::arange(half, at::kFloat) * (-std::log(1e4) / (static_cast<double>(half) - shift))).exp();
+  const Tensor frequencies =
+      (at::arange(half, at::kFloat) * (-std::log(1e4) / (static_cast<double>(half) - shift))).exp();
   return [=](double step) {
     const Tensor angles = step * frequencies;
     return at::cat({angles.sin(), angles.cos()}).roll(cosines_first ? half : 0).unsqueeze(0);

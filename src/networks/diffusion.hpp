@@ -29,7 +29,8 @@ struct ResidualNames {
   std::string norm1, conv1, time, norm2, conv2, shortcut;
 };
 /// `resample` changes the size inside the block, if it is given.
-Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation how, Function resample = {});
+Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation how,
+               Function resample = {});
 
 /// `project` turns batch x pixels x channels into 3 x batch x heads x pixels x head channels.
 Layer attention(Function norm, Function project, Function output);

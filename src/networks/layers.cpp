@@ -35,7 +35,8 @@ c10::IValue no_scalars() { return c10::List<std::optional<at::Scalar>>(); }
 Backend Backend::choose(at::Device device, const std::string& precision) {
   const bool has_bfloat16 = device.is_cuda() || processor_has_bfloat16();
   if (precision == "auto") return {device, has_bfloat16 ? at::kBFloat16 : at::kFloat};
-  require(precisions().contains(precision), "--precision {}: use auto, float32, bfloat16 or float16", precision);
+  require(precisions().contains(precision),
+          "--precision {}: use auto, float32, bfloat16 or float16", precision);
   const at::ScalarType type = precisions().at(precision);
   require(type == at::kFloat || device.is_cuda() || (type == at::kBFloat16 && has_bfloat16),
           "--precision {}: this processor has no such instructions; use float32", precision);
@@ -50,8 +51,9 @@ Tensor Parameters::take(const std::string& name, const std::vector<Index>& shape
   require(has(name), "the weight {} is missing", name);
   const Tensor& weight = weights_.tensors.at(name);
   const auto fits = [](Index length, Index wanted) { return wanted < 0 || length == wanted; };
-  require(std::ranges::equal(weight.sizes(), shape, fits), "the weight {} has the shape ({}), not ({})",
-          name, fmt::join(weight.sizes(), ", "), fmt::join(shape, ", "));
+  require(std::ranges::equal(weight.sizes(), shape, fits),
+          "the weight {} has the shape ({}), not ({})", name, fmt::join(weight.sizes(), ", "),
+          fmt::join(shape, ", "));
   taken_.insert(name);
   return weight.to(backend_.device, backend_.type);
 }
@@ -81,15 +83,16 @@ Conv::Conv(Parameters& parameters, const std::string& name, Index kernel, Index 
 }
 
 void Conv::check(const Tensor& x) const {
-  require(x.size(1) == inputs_, "the weight {}.weight takes {} channels, and is given {}", name_, inputs_, x.size(1));
+  require(x.size(1) == inputs_, "the weight {}.weight takes {} channels, and is given {}", name_,
+          inputs_, x.size(1));
 }
 
 Tensor Conv::run(const Tensor& x, bool relu) const {
   check(x);
   if (weight_.is_mkldnn()) {
     return call_onednn("mkldnn::_convolution_pointwise", "",
-                       {x, weight_, bias_, padding_, stride_, no_dilation(), 1, relu ? "relu" : "none",
-                        no_scalars(), std::nullopt});
+                       {x, weight_, bias_, padding_, stride_, no_dilation(), 1,
+                        relu ? "relu" : "none", no_scalars(), std::nullopt});
   }
   if (relu && weight_.is_cuda() && !weight_.requires_grad()) {
     return at::cudnn_convolution_relu(x, weight_, bias_, stride_, padding_, no_dilation(), 1);
@@ -102,8 +105,8 @@ Tensor Conv::added_to(const Tensor& sum, const Tensor& x) const {
   if (!weight_.is_mkldnn()) return run(x, false).add_(sum);
   check(x);
   return call_onednn("mkldnn::_convolution_pointwise_", "binary",
-                     {sum, x, weight_, bias_, padding_, stride_, no_dilation(), 1, "add", std::nullopt,
-                      std::nullopt, no_scalars(), std::nullopt});
+                     {sum, x, weight_, bias_, padding_, stride_, no_dilation(), 1, "add",
+                      std::nullopt, std::nullopt, no_scalars(), std::nullopt});
 }
 
 }  // namespace tessera

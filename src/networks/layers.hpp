@@ -17,7 +17,9 @@ struct Backend {
   std::string precision() const;
 
   /// A batch of images as the layers want it: channels last, in this precision.
-  Tensor activations(const Tensor& batch) const { return batch.to(type, false, false, at::MemoryFormat::ChannelsLast); }
+  Tensor activations(const Tensor& batch) const {
+    return batch.to(type, false, false, at::MemoryFormat::ChannelsLast);
+  }
 };
 
 /// Hands out a file's weights, so that a missing, misshapen or unused one is an error.

@@ -15,7 +15,8 @@ class Program : public Denoiser {
  public:
   using Function = std::function<Tensor(const Tensor&, const Tensor&)>;
 
-  Program(const char* kind, Function function, const Json& stated, Index channels) : function_(std::move(function)) {
+  Program(const char* kind, Function function, const Json& stated, Index channels)
+      : function_(std::move(function)) {
     const Index reach = stated.value("reach", 32);
     traits_ = {.name = kind,
                .channels = stated.value("channels", channels),
@@ -24,8 +25,9 @@ class Program : public Denoiser {
                .halo = reach,
                .patch = stated.value("patch", 0),
                .highest_level = stated.value("highest_level", 0.3)};
-    require((traits_.channels == 1 || traits_.channels == 3) && traits_.stride >= 1 && traits_.stride <= 256 &&
-                reach >= 0 && reach <= 1024 && (traits_.patch == 0 || (traits_.patch >= 8 && traits_.patch <= 2048)) &&
+    require((traits_.channels == 1 || traits_.channels == 3) && traits_.stride >= 1 &&
+                traits_.stride <= 256 && reach >= 0 && reach <= 1024 &&
+                (traits_.patch == 0 || (traits_.patch >= 8 && traits_.patch <= 2048)) &&
                 traits_.highest_level > 0,
             "its channels, stride, reach, patch or highest_level is out of range");
   }
@@ -33,7 +35,8 @@ class Program : public Denoiser {
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override {
     const at::NoGradGuard no_gradients;
     std::vector<Tensor> results;
-    for (const Tensor& image : noisy.split(1)) results.push_back(function_(image.contiguous(), level.reshape({1})));
+    for (const Tensor& image : noisy.split(1))
+      results.push_back(function_(image.contiguous(), level.reshape({1})));
     return at::cat(results).to(at::kFloat);
   }
 
@@ -43,7 +46,8 @@ class Program : public Denoiser {
 
 }  // namespace
 
-std::unique_ptr<Denoiser> load_torchscript(const fs::path& path, Index channels, at::Device device) {
+std::unique_ptr<Denoiser> load_torchscript(const fs::path& path, Index channels,
+                                           at::Device device) {
   torch::jit::ExtraFilesMap extra{{"tessera.json", "{}"}};
   auto module = std::make_shared<torch::jit::Module>(torch::jit::load(path, device, extra));
   module->eval();
@@ -52,15 +56,19 @@ std::unique_ptr<Denoiser> load_torchscript(const fs::path& path, Index channels,
     const torch::jit::GraphOptimizerEnabledGuard as_written(false);
     return module->forward({x, level}).toTensor();
   };
-  return std::make_unique<Program>("TorchScript", forward, Json::parse(extra["tessera.json"]), channels);
+  return std::make_unique<Program>("TorchScript", forward, Json::parse(extra["tessera.json"]),
+                                   channels);
 }
 
 std::unique_ptr<Denoiser> load_aoti(const fs::path& path, Index channels, at::Device /*device*/) {
   auto package = std::make_shared<torch::inductor::AOTIModelPackageLoader>(path);
   auto metadata = package->get_metadata();
-  const auto forward = [package](const Tensor& x, const Tensor& level) { return package->run({x, level}).at(0); };
+  const auto forward = [package](const Tensor& x, const Tensor& level) {
+    return package->run({x, level}).at(0);
+  };
   return std::make_unique<Program>("AOTInductor", forward,
-                                   Json::parse(metadata.emplace("tessera", "{}").first->second), channels);
+                                   Json::parse(metadata.emplace("tessera", "{}").first->second),
+                                   channels);
 }
 
 }  // namespace tessera

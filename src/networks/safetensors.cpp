@@ -57,7 +57,8 @@ std::string to_safetensors(const Weights& weights) {
   std::string data;
   for (const auto& [name, tensor] : weights.tensors) {
     const Tensor host = tensor.detach().cpu().contiguous();
-    const auto type = std::ranges::find(types(), host.scalar_type(), [](const auto& t) { return t.second; });
+    const auto type =
+        std::ranges::find(types(), host.scalar_type(), [](const auto& t) { return t.second; });
     header[name] = {{"dtype", type->first},
                     {"shape", host.sizes().vec()},
                     {"data_offsets", {data.size(), data.size() + host.nbytes()}}};

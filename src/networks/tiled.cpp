@@ -10,10 +10,12 @@ namespace tessera {
 namespace {
 
 /// Where patches start along one axis: on a shifted lattice, but inside the domain.
-std::set<Index> patch_starts(Index first, Index last, Index domain_first, Index domain_last, Index side, Index shift) {
+std::set<Index> patch_starts(Index first, Index last, Index domain_first, Index domain_last,
+                             Index side, Index shift) {
   const Index step = side - side / 4;
   std::set<Index> starts;
-  for (Index start = round_down(first - side, step) + shift % step; start < last + side; start += step) {
+  for (Index start = round_down(first - side, step) + shift % step; start < last + side;
+       start += step) {
     const Index inside = std::max(domain_first, std::min(start, domain_last - side));
     if (inside < last && inside + side > first) starts.insert(inside);
   }
@@ -22,7 +24,8 @@ std::set<Index> patch_starts(Index first, Index last, Index domain_first, Index 
 
 /// A colour network sees a single band as a grey picture. Noise added to the colour differences
 /// makes the noise white again, at sqrt(3) times the level.
-Tensor denoise_as_grey(const Denoiser& denoiser, const Tensor& bands, const Tensor& level, const Tensor& white) {
+Tensor denoise_as_grey(const Denoiser& denoiser, const Tensor& bands, const Tensor& level,
+                       const Tensor& white) {
   const Tensor wider = std::numbers::sqrt3_v<float> * level;
   return denoiser.denoise(bands + wider * (white - white.mean(1, true)), wider).mean(1, true);
 }
@@ -43,20 +46,23 @@ TiledDenoiser::TiledDenoiser(std::shared_ptr<const Denoiser> denoiser, const Box
       mode_(mode),
       halo_(std::max(traits().patch, mode == Mode::faithful ? traits().reach : traits().halo)) {}
 
-Tensor TiledDenoiser::operator()(const Tensor& noisy, const Tensor& level, const Box& core, NoiseKey key) const {
+Tensor TiledDenoiser::operator()(const Tensor& noisy, const Tensor& level, const Box& core,
+                                 NoiseKey key) const {
   const PhaseTimer timer(Phase::network);
   Dice dice(key);
   const auto roll = [&](Index count) { return mode_ == Mode::sampling ? dice.below(count) : 0; };
   // Networks that see a whole patch know which way is up, so they are only mirrored.
   const Call call{noisy, level, window(core), roll(traits().patch > 0 ? 2 : 8), dice.key()};
-  if (traits().patch > 0) return blend_patches(call, core, {roll(traits().patch), roll(traits().patch)});
+  if (traits().patch > 0)
+    return blend_patches(call, core, {roll(traits().patch), roll(traits().patch)});
 
   const Index stride = traits().stride;
   Box part = (core.grown(halo_) & domain_).coarsened(stride).refined(stride);
   if (mode_ == Mode::sampling && stride > 1) {
     // One stride larger, so that the shape is the same for every shift.
     const Box needed = core.grown(halo_) & domain_;
-    const Size size{round_up(needed.rows(), stride) + stride, round_up(needed.cols(), stride) + stride};
+    const Size size{round_up(needed.rows(), stride) + stride,
+                    round_up(needed.cols(), stride) + stride};
     const Size shift{roll(stride), roll(stride)};
     part = Box::at(needed.top - shift.rows, needed.left - shift.cols, size);
   }
@@ -65,11 +71,15 @@ Tensor TiledDenoiser::operator()(const Tensor& noisy, const Tensor& level, const
 
 Tensor TiledDenoiser::run(const Call& call, const Box& part) const {
   const auto view = [&](const Tensor& image) {
-    return size_of(image) == call.window.size() ? turn(mirrored(image, call.window, part), call.symmetry) : image;
+    return size_of(image) == call.window.size()
+               ? turn(mirrored(image, call.window, part), call.symmetry)
+               : image;
   };
   const Tensor noisy = view(call.noisy);
   const Tensor level = call.level.size(1) * call.level.size(2) > 1 ? view(call.level) : call.level;
-  const auto shared = [&](const Tensor& levels) { return (traits().takes_level_map ? levels : levels.mean().view({1, 1, 1})).unsqueeze(0); };
+  const auto shared = [&](const Tensor& levels) {
+    return (traits().takes_level_map ? levels : levels.mean().view({1, 1, 1})).unsqueeze(0);
+  };
   if (noisy.size(0) == traits().channels) {
     return turn_back(denoiser_->denoise(noisy.unsqueeze(0), shared(level))[0], call.symmetry);
   }
@@ -77,10 +87,12 @@ Tensor TiledDenoiser::run(const Call& call, const Box& part) const {
   for (Index band = 0; band < noisy.size(0); ++band) {
     const Tensor one = noisy.narrow(0, band, 1).unsqueeze(0);
     const Tensor own = shared(level.narrow(0, band % level.size(0), 1));
-    bands.push_back(traits().channels == 1
-                        ? denoiser_->denoise(one, own)
-                        : denoise_as_grey(*denoiser_, one, own,
-                                          turn((call.key / band).normal(3, part, one.device()), call.symmetry).unsqueeze(0)));
+    bands.push_back(
+        traits().channels == 1
+            ? denoiser_->denoise(one, own)
+            : denoise_as_grey(*denoiser_, one, own,
+                              turn((call.key / band).normal(3, part, one.device()), call.symmetry)
+                                  .unsqueeze(0)));
   }
   return turn_back(at::cat(bands, 1)[0], call.symmetry);
 }
@@ -92,8 +104,10 @@ Tensor TiledDenoiser::blend_patches(const Call& call, const Box& core, Size shif
   const Tensor weight = at::outer(ramp, ramp);
   const Tensor sum = at::zeros({call.noisy.size(0), core.rows(), core.cols()}, weight.options());
   const Tensor total = at::zeros({core.rows(), core.cols()}, weight.options());
-  for (const Index top : patch_starts(core.top, core.bottom, domain_.top, domain_.bottom, side, shift.rows)) {
-    for (const Index left : patch_starts(core.left, core.right, domain_.left, domain_.right, side, shift.cols)) {
+  for (const Index top :
+       patch_starts(core.top, core.bottom, domain_.top, domain_.bottom, side, shift.rows)) {
+    for (const Index left :
+         patch_starts(core.left, core.right, domain_.left, domain_.right, side, shift.cols)) {
       const Box patch = Box::at(top, left, {side, side});
       const Box both = patch & core;
       crop(sum, core, both).add_(crop(run(call, patch) * weight, patch, both));

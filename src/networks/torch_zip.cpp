@@ -12,7 +12,8 @@ class Archive {
  public:
   explicit Archive(std::string_view file)
       : size_(file.size()),
-        zip_(std::make_shared<caffe2::serialize::MemoryReadAdapter>(file.data(), std::ssize(file))) {}
+        zip_(std::make_shared<caffe2::serialize::MemoryReadAdapter>(file.data(),
+                                                                    std::ssize(file))) {}
 
   std::vector<std::string> entries() { return zip_.getAllRecords(); }
 
@@ -34,16 +35,19 @@ bool is_call(const Json& value, const char* name) {
 
 /// The arguments are (storage, offset, shape, strides, ...), and a storage is (_, type, key, ...).
 Tensor rebuild(const Json& arguments, Archive& archive, std::map<std::string, Tensor>& storages) {
-  const std::map<std::string, at::ScalarType> types{
-      {"FloatStorage", at::kFloat},       {"HalfStorage", at::kHalf}, {"DoubleStorage", at::kDouble},
-      {"BFloat16Storage", at::kBFloat16}, {"LongStorage", at::kLong}};
+  const std::map<std::string, at::ScalarType> types{{"FloatStorage", at::kFloat},
+                                                    {"HalfStorage", at::kHalf},
+                                                    {"DoubleStorage", at::kDouble},
+                                                    {"BFloat16Storage", at::kBFloat16},
+                                                    {"LongStorage", at::kLong}};
   const std::string type = arguments.at(0).at(1);
   const std::string key = arguments.at(0).at(2);
   require(types.contains(type), "weights of type {} are not supported", type);
   if (!storages.contains(key)) storages[key] = archive.bytes("data/" + key);
   const Tensor storage = storages[key].view(types.at(type));
-  const Tensor tensor = storage.as_strided(arguments.at(2).get<std::vector<Index>>(),
-                                           arguments.at(3).get<std::vector<Index>>(), arguments.at(1).get<Index>());
+  const Tensor tensor =
+      storage.as_strided(arguments.at(2).get<std::vector<Index>>(),
+                         arguments.at(3).get<std::vector<Index>>(), arguments.at(1).get<Index>());
   require(tensor.numel() <= storage.numel(), "a weight is larger than its storage");
   return tensor;
 }
@@ -65,7 +69,8 @@ Weights parse_torch_zip(std::string_view file) {
     const Json& value = is_call(entry, "_rebuild_parameter") ? entry.at("arguments").at(0) : entry;
     if (!is_call(value, "_rebuild_tensor_v2")) continue;
     // DataParallel puts "module." before every name.
-    weights.tensors[name.starts_with("module.") ? name.substr(7) : name] = rebuild(value.at("arguments"), archive, storages);
+    weights.tensors[name.starts_with("module.") ? name.substr(7) : name] =
+        rebuild(value.at("arguments"), archive, storages);
   }
   require(!weights.tensors.empty(), "the file holds no weights; save model.state_dict()");
   return weights;

@@ -7,7 +7,8 @@ namespace {
 Size reach_of(const Tensor& psf) { return {psf.size(-2) / 2, psf.size(-1) / 2}; }
 
 Tensor transfer_function(const Tensor& psf, Size size, at::Device device) {
-  const Tensor padded = at::constant_pad_nd(psf.to(device), {0, size.cols - psf.size(-1), 0, size.rows - psf.size(-2)});
+  const Tensor padded = at::constant_pad_nd(
+      psf.to(device), {0, size.cols - psf.size(-1), 0, size.rows - psf.size(-2)});
   return at::fft_rfft2(padded.roll({-reach_of(psf).rows, -reach_of(psf).cols}, {-2, -1}));
 }
 
@@ -16,8 +17,12 @@ class Blur : public Operator {
   explicit Blur(Tensor psf) : psf_(std::move(psf)) {}
 
   Size reach() const override { return reach_of(psf_); }
-  Tensor apply(const Tensor& x, const Box& /*window*/) const override { return filter(x, transfer(x)[0]); }
-  Tensor adjoint(const Tensor& y, const Box& /*window*/) const override { return filter(y, transfer(y)[1]); }
+  Tensor apply(const Tensor& x, const Box& /*window*/) const override {
+    return filter(x, transfer(x)[0]);
+  }
+  Tensor adjoint(const Tensor& y, const Box& /*window*/) const override {
+    return filter(y, transfer(y)[1]);
+  }
 
  private:
   /// The transfer function and its conjugate.
@@ -42,7 +47,8 @@ class VaryingBlur : public Operator {
 
   Tensor apply(const Tensor& x, const Box& window) const override {
     Tensor sum = at::zeros({}, x.options().dtype(at::kComplexFloat));
-    for (const auto& [share, transfer] : nodes(window, x.device())) sum = sum + transfer * at::fft_rfft2(share * x);
+    for (const auto& [share, transfer] : nodes(window, x.device()))
+      sum = sum + transfer * at::fft_rfft2(share * x);
     return at::fft_irfft2(sum, x.sizes().slice(1));
   }
 
@@ -58,9 +64,11 @@ class VaryingBlur : public Operator {
  private:
   /// For each node along one axis that matters from `first` to `last`, its share of those pixels.
   static std::map<Index, Tensor> shares(Index first, Index last, Index length, Index count) {
-    const Tensor place = ((at::arange(first, last, at::kDouble) + 0.5) * ratio(count, length) - 0.5).clamp(0, count - 1);
+    const Tensor place = ((at::arange(first, last, at::kDouble) + 0.5) * ratio(count, length) - 0.5)
+                             .clamp(0, count - 1);
     std::map<Index, Tensor> found;
-    for (auto node = static_cast<Index>(scalar(place[0])); node <= ceil_index(scalar(place[-1])); ++node) {
+    for (auto node = static_cast<Index>(scalar(place[0])); node <= ceil_index(scalar(place[-1]));
+         ++node) {
       found[node] = (1 - (place - node).abs()).clamp_min(0).to(at::kFloat);
     }
     return found;
@@ -68,8 +76,10 @@ class VaryingBlur : public Operator {
 
   std::vector<std::pair<Tensor, Tensor>> nodes(const Box& window, at::Device device) const {
     std::vector<std::pair<Tensor, Tensor>> found;
-    for (const auto& [row, down] : shares(window.top, window.bottom, frame_.rows(), psfs_.size(0))) {
-      for (const auto& [col, across] : shares(window.left, window.right, frame_.cols(), psfs_.size(1))) {
+    for (const auto& [row, down] :
+         shares(window.top, window.bottom, frame_.rows(), psfs_.size(0))) {
+      for (const auto& [col, across] :
+           shares(window.left, window.right, frame_.cols(), psfs_.size(1))) {
         found.emplace_back(at::outer(down.to(device), across.to(device)),
                            transfer_function(psfs_[row][col], window.size(), device));
       }

@@ -20,13 +20,17 @@ class Binning : public Operator {
 
 class Composition : public Operator {
  public:
-  Composition(OperatorPointer first, OperatorPointer second) : first_(std::move(first)), second_(std::move(second)) {}
+  Composition(OperatorPointer first, OperatorPointer second)
+      : first_(std::move(first)), second_(std::move(second)) {}
 
   Size reach() const override {
-    return {first_->reach().rows + second_->reach().rows, first_->reach().cols + second_->reach().cols};
+    return {first_->reach().rows + second_->reach().rows,
+            first_->reach().cols + second_->reach().cols};
   }
   Index stride() const override { return second_->stride(); }
-  bool is_stationary() const override { return first_->is_stationary() && second_->is_stationary(); }
+  bool is_stationary() const override {
+    return first_->is_stationary() && second_->is_stationary();
+  }
   Tensor apply(const Tensor& x, const Box& window) const override {
     return second_->apply(first_->apply(x, window), window);
   }

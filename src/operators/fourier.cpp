@@ -18,7 +18,8 @@ Index fast_length(Index at_least) {
 
 Box fast_window(const Box& box, Index stride) {
   const Box coarse = box.coarsened(stride);
-  return Box::at(coarse.top, coarse.left, {fast_length(coarse.rows()), fast_length(coarse.cols())}).refined(stride);
+  return Box::at(coarse.top, coarse.left, {fast_length(coarse.rows()), fast_length(coarse.cols())})
+      .refined(stride);
 }
 
 }  // namespace tessera

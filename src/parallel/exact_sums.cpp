@@ -38,7 +38,8 @@ std::vector<double> ExactSums::total(const Comm& comm) const {
     for (int limb = limbs_per_sum - 2; limb >= 0; --limb) {
       total += std::ldexp(static_cast<long double>(all[first + limb]), exponent_of(limb));
     }
-    totals.push_back(all[first + limbs_per_sum - 1] == 0 ? static_cast<double>(total) : not_a_number);
+    totals.push_back(all[first + limbs_per_sum - 1] == 0 ? static_cast<double>(total)
+                                                         : not_a_number);
   }
   return totals;
 }

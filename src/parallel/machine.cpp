@@ -57,7 +57,8 @@ at::Device choose_device(const std::string& name, int local_rank) {
   require(std::regex_match(name, std::regex("auto|cpu|cuda(:[0-9]{1,2})?")),
           "--device {}: use auto, cpu, cuda or cuda:N", name);
   if (name == "cpu" || (name == "auto" && gpu_count() == 0)) return at::kCPU;
-  const int index = name.size() > 5 ? std::stoi(name.substr(5)) : local_rank % std::max(1, gpu_count());
+  const int index =
+      name.size() > 5 ? std::stoi(name.substr(5)) : local_rank % std::max(1, gpu_count());
   require(index < gpu_count(), "--device {}: this build sees {} GPUs; use --device cpu", name,
           gpu_count());
   return {at::kCUDA, static_cast<at::DeviceIndex>(index)};
@@ -85,8 +86,9 @@ Machine::Machine(MPI_Comm parent, int threads, const std::string& device)
     at::globalContext().lazyInitDevice(at::kCUDA);
     at::accelerator::setDeviceIndex(device_.index());
     at::globalContext().setDeterministicCuDNN(true);
-    device_memory_ = ratio(static_cast<Index>(at::accelerator::getMemoryInfo(device_.index()).first),
-                           ceil_div(node.size(), gpu_count()));
+    device_memory_ =
+        ratio(static_cast<Index>(at::accelerator::getMemoryInfo(device_.index()).first),
+              ceil_div(node.size(), gpu_count()));
   });
   keep_freed_memory();
   at::set_num_threads(1);

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/tune.hpp"
 #include "problem/geometry.hpp"
 
 namespace tessera {
@@ -11,23 +10,27 @@ namespace {
 Method method_named(const std::string& name) {
   const std::vector<std::string> known(method_names.begin(), method_names.end());
   const auto found = std::ranges::find(known, name);
-  require(found != known.end(), "--method {}: use one of {}{}", name, fmt::join(known, ", "), suggestion(name, known));
+  require(found != known.end(), "--method {}: use one of {}{}", name, fmt::join(known, ", "),
+          suggestion(name, known));
   return static_cast<Method>(found - known.begin());
 }
 
 bool anneals(const Plan& plan, PriorKind prior) {
-  return plan.method == Method::cycles || plan.method == Method::pnp_sgs || (plan.method == Method::admm && prior == PriorKind::network);
+  return plan.method == Method::cycles || plan.method == Method::pnp_sgs ||
+         (plan.method == Method::admm && prior == PriorKind::network);
 }
 
 /// The final rho for each channel.
 Tensor default_rho(const Plan& plan, const Posterior& posterior) {
   const Prior& prior = posterior.prior;
   if (prior.kind == PriorKind::network || plan.method == Method::cycles) {
-    const std::map<Method, double> in_deviations{{Method::cycles, tune("T_END", 1.2)}, {Method::pnp_sgs, tune("T_END", 1.5)}, {Method::ula, 2.0}, {Method::admm, tune("T_END", 1.0)}};
+    const std::map<Method, double> in_deviations{
+        {Method::cycles, 1.45}, {Method::pnp_sgs, 2.0}, {Method::ula, 2.0}, {Method::admm, 1.0}};
     return in_deviations.at(plan.method) * posterior.noise;
   }
   // The size of a gradient under the prior. Splitting adds rho^2 to its variance.
-  const Tensor typical = prior.kind == PriorKind::gaussian ? prior.weight.rsqrt() : 1 / prior.weight;
+  const Tensor typical =
+      prior.kind == PriorKind::gaussian ? prior.weight.rsqrt() : 1 / prior.weight;
   if (plan.method == Method::sgs && prior.kind == PriorKind::gaussian) return 0 * typical;
   if (plan.method == Method::admm) return 0.7 * typical;
   if (plan.method == Method::pnp_sgs) return 0.2 * typical;
@@ -35,43 +38,59 @@ Tensor default_rho(const Plan& plan, const Posterior& posterior) {
   return (plan.is_langevin() ? 0.7 : 0.4) * typical;
 }
 
-void choose_rho(Plan& plan, const Options& options, const Posterior& posterior) {
+void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
+                bool has_bright_sources) {
   Tensor rho = default_rho(plan, posterior);
   const bool has_network = posterior.prior.kind == PriorKind::network;
-  const double highest = has_network ? posterior.prior.denoiser->traits().highest_level : std::numeric_limits<double>::infinity();
+  const double highest = has_network ? posterior.prior.denoiser->traits().highest_level
+                                     : std::numeric_limits<double>::infinity();
   if (const auto given = to_number(options.rho)) {
     require(*given > 0 && std::isfinite(*given), "--rho {}: it must be positive", options.rho);
     rho = *given / posterior.units.scale;
-    require(scalar(rho.max()) <= highest, "--rho {}: this prior was trained for at most {:.3g} on this image", options.rho,
+    require(scalar(rho.max()) <= highest,
+            "--rho {}: this prior was trained for at most {:.3g} on this image", options.rho,
             highest * scalar(posterior.units.scale.min()));
   } else if (!options.rho.empty()) {
-    require(anneals(plan, posterior.prior.kind) && has_network && posterior.prior.denoiser->traits().takes_level_map,
-            "--rho {}: a map needs cycles, pnp-sgs or admm, and a network that takes a noise map", options.rho);
+    require(anneals(plan, posterior.prior.kind) && has_network &&
+                posterior.prior.denoiser->traits().takes_level_map,
+            "--rho {}: a map needs cycles, pnp-sgs or admm, and a network that takes a noise map",
+            options.rho);
   }
   plan.rho = to_vector(rho.clamp_max(highest));
-  plan.first_rho = std::min(highest, std::max(tune("T_START", 0.2), std::ranges::max(plan.rho)));
+  // Stars gather their light into points only from far above their blurred peaks.
+  const double start =
+      has_bright_sources ? 3 : std::clamp(6 * scalar(posterior.noise.max()), 0.2, 0.3);
+  plan.first_rho = std::min(highest, std::max(start, std::ranges::max(plan.rho)));
+  if (has_bright_sources) plan.sharpest = 1000;
 }
 
-void choose_lengths(Plan& plan, const Options& options, const Posterior& posterior) {
+void choose_lengths(Plan& plan, const Options& options, const Posterior& posterior,
+                    bool has_bright_sources) {
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (anneals(plan, posterior.prior.kind)) {
-    plan.sweeps = options.sweeps.value_or(std::lround(std::max(tune("T_SWEEPS", 14), tune("T_PER", 5) * folds)));
-    plan.keep = tune("T_KEEP", plan.method == Method::admm ? 0.5 : 0.15);
+    plan.sweeps =
+        options.sweeps.value_or(std::lround(std::max(16.0, (has_bright_sources ? 7 : 5) * folds)));
   } else if (plan.method == Method::admm) {
     plan.sweeps = options.sweeps.value_or(300);
   }
-  if (plan.method == Method::cycles) plan.reverse_steps = std::max<Index>(1, options.reverse_steps.value_or(1));
+  if (plan.method == Method::cycles)
+    plan.reverse_steps = std::max<Index>(1, options.reverse_steps.value_or(1));
   if (!plan.is_chain()) return;
 
   // Thinning that makes a draw cost about the same share of the mixing time in every method.
   const bool exact_draws = plan.rho.front() == 0;
-  const std::map<Method, Index> thinning{{Method::pnp_sgs, has_network ? 1 : 3}, {Method::sgs, exact_draws ? 1 : 2}, {Method::spa, 2},
-                                         {Method::ula, 5}, {Method::myula, 5}, {Method::mala, 20}};
+  const std::map<Method, Index> thinning{{Method::pnp_sgs, has_network ? 1 : 3},
+                                         {Method::sgs, exact_draws ? 1 : 2},
+                                         {Method::spa, 2},
+                                         {Method::ula, 5},
+                                         {Method::myula, 5},
+                                         {Method::mala, 20}};
   plan.thin = options.thin.value_or(thinning.at(plan.method));
-  plan.burn_in = options.burn_in.value_or(plan.method == Method::pnp_sgs && has_network ? plan.sweeps
-                                          : exact_draws                                 ? 10
-                                                                                        : 100 * thinning.at(plan.method));
+  plan.burn_in =
+      options.burn_in.value_or(plan.method == Method::pnp_sgs && has_network ? plan.sweeps
+                               : exact_draws ? 10
+                                             : 100 * thinning.at(plan.method));
   if (plan.method != Method::pnp_sgs) return;
   plan.sweeps = std::clamp<Index>(plan.sweeps, 1, std::max<Index>(1, plan.burn_in));
   plan.reverse_steps = std::max<Index>(1, options.reverse_steps.value_or(has_network ? 3 : 8));
@@ -85,10 +104,13 @@ Index choose_halo(const Plan& plan, const Posterior& posterior) {
   const Size reach = posterior.optics->reach();
   auto halo = static_cast<double>(halo_for(reach));
   if (plan.method != Method::cycles) {
-    const Tensor tie = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device()) : posterior.prior.weight.rsqrt();
+    const Tensor tie = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device())
+                                            : posterior.prior.weight.rsqrt();
     // The inverse of the precision fades slowly if the data are sharp, or if a gradient's tie is.
-    halo = std::max(halo, 2 * static_cast<double>(reach.longest()) * std::sqrt(scalar((tie / posterior.noise).max())));
-    if (!anneals(plan, posterior.prior.kind)) halo = std::max({halo, 32.0, 8 * scalar((posterior.noise / tie).max())});
+    halo = std::max(halo, 2 * static_cast<double>(reach.longest()) *
+                              std::sqrt(scalar((tie / posterior.noise).max())));
+    if (!anneals(plan, posterior.prior.kind))
+      halo = std::max({halo, 32.0, 8 * scalar((posterior.noise / tie).max())});
   }
   return round_up(std::min(ceil_index(halo), 2 * halo_for(reach) + 64), posterior.optics->stride());
 }
@@ -97,34 +119,49 @@ Index choose_halo(const Plan& plan, const Posterior& posterior) {
 
 Plan outline_plan(const Options& options, PriorKind prior) {
   const bool has_network = prior == PriorKind::network;
-  const Method method = method_named(!options.method.empty() ? options.method : has_network ? "cycles" : "sgs");
+  const Method method = method_named(!options.method.empty() ? options.method
+                                     : has_network           ? "cycles"
+                                                             : "sgs");
   const bool needs_denoiser = method == Method::cycles || method == Method::pnp_sgs;
   const bool needs_energy = !needs_denoiser && method != Method::ula && method != Method::admm;
-  require(!needs_denoiser || prior != PriorKind::total_variation, "--method {} needs a denoiser; with --prior tv, use sgs", name_of(method));
-  require(!needs_energy || !has_network, "--method {} needs a prior with an energy; add --prior tv or --prior gaussian", name_of(method));
-  require(!options.nonnegative || (method != Method::ula && method != Method::mala), "--method {} cannot keep --nonnegative; use myula or sgs", name_of(method));
+  require(!needs_denoiser || prior != PriorKind::total_variation,
+          "--method {} needs a denoiser; with --prior tv, use sgs", name_of(method));
+  require(!needs_energy || !has_network,
+          "--method {} needs a prior with an energy; add --prior tv or --prior gaussian",
+          name_of(method));
+  require(!options.nonnegative || (method != Method::ula && method != Method::mala),
+          "--method {} cannot keep --nonnegative; use myula or sgs", name_of(method));
   Plan plan{.method = method, .seed = options.seed};
-  plan.draws = method == Method::admm ? 1 : options.draws.value_or(method == Method::cycles ? 8 : method == Method::pnp_sgs ? 40 : 500);
+  plan.draws = method == Method::admm ? 1
+                                      : options.draws.value_or(method == Method::cycles    ? 8
+                                                               : method == Method::pnp_sgs ? 40
+                                                                                           : 500);
   plan.chains = plan.is_chain() ? options.chains.value_or(1) : 1;
   return plan;
 }
 
-void complete_plan(Plan& plan, Options& options, const Posterior& posterior, const Reporter& reporter) {
+void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
+                   bool has_bright_sources, const Reporter& reporter) {
   require(!plan.is_langevin() || posterior.likelihood->is_gaussian(),
-          "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, cycles or pnp-sgs", name_of(plan.method));
-  choose_rho(plan, options, posterior);
-  choose_lengths(plan, options, posterior);
+          "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, "
+          "cycles or pnp-sgs",
+          name_of(plan.method));
+  choose_rho(plan, options, posterior, has_bright_sources);
+  choose_lengths(plan, options, posterior, has_bright_sources);
   plan.halo = choose_halo(plan, posterior);
 
-  const auto settle = [&](const char* name, std::optional<Index>& option, bool applies, Index value) {
-    if (option && !applies) reporter.say("--{} has no meaning for {}, and is ignored", name, name_of(plan.method));
+  const auto settle = [&](const char* name, std::optional<Index>& option, bool applies,
+                          Index value) {
+    if (option && !applies)
+      reporter.say("--{} has no meaning for {}, and is ignored", name, name_of(plan.method));
     option = applies ? std::optional(value) : std::nullopt;
   };
   const bool is_pnp_sgs = plan.method == Method::pnp_sgs;
   options.method = name_of(plan.method);
   settle("draws", options.draws, plan.method != Method::admm, plan.draws);
   settle("sweeps", options.sweeps, is_pnp_sgs || !plan.is_chain(), plan.sweeps);
-  settle("reverse-steps", options.reverse_steps, is_pnp_sgs || plan.method == Method::cycles, plan.reverse_steps);
+  settle("reverse-steps", options.reverse_steps, is_pnp_sgs || plan.method == Method::cycles,
+         plan.reverse_steps);
   settle("burn-in", options.burn_in, plan.is_chain(), plan.burn_in);
   settle("thin", options.thin, plan.is_chain(), plan.thin);
   settle("chains", options.chains, plan.is_chain(), plan.chains);

@@ -12,6 +12,7 @@ namespace tessera {
 Plan outline_plan(const Options& options, PriorKind prior);
 
 /// Fills in the schedule, from the options where they give it, and writes it back to them.
-void complete_plan(Plan& plan, Options& options, const Posterior& posterior, const Reporter& reporter);
+void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
+                   bool has_bright_sources, const Reporter& reporter);
 
 }  // namespace tessera

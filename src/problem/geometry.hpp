@@ -18,12 +18,15 @@ struct Geometry {
   Tiling tiling;
 
  private:
-  Geometry(Size input, const Box& region, const Box& context, const Options& options, Size margin, Index tile);
+  Geometry(Size input, const Box& region, const Box& context, const Options& options, Size margin,
+           Index tile);
 };
 
 /// How far a cycle's x-step looks beyond a tile. The inverse of a blur fades slowly.
 inline Index halo_for(Size reach) {
-  return reach.longest() == 0 ? 16 : std::clamp<Index>(5 * reach.longest(), 32, std::max<Index>(128, 3 * reach.longest()));
+  return reach.longest() == 0 ? 16
+                              : std::clamp<Index>(5 * reach.longest(), 32,
+                                                  std::max<Index>(128, 3 * reach.longest()));
 }
 
 }  // namespace tessera

@@ -7,14 +7,15 @@
 namespace tessera {
 namespace {
 
-// Measured with bench/memory.py.
+// Measured with bench/scaling.py.
 constexpr double program_bytes = 330e6;
 constexpr double scratch_bytes_per_value = 260;
 
 /// Fields that each layer of the kernel holds.
 double kernel_fields(const Plan& plan, PriorKind prior, const Options& options) {
   const bool has_dual = plan.method == Method::admm || plan.method == Method::spa;
-  const double split_likelihood = plan.is_chain() && (options.gain || options.saturation || options.outliers) ? 1 : 0;
+  const double split_likelihood =
+      plan.is_chain() && (options.gain || options.saturation || options.outliers) ? 1 : 0;
   if (plan.is_langevin()) return 2;
   if (plan.method == Method::cycles) return options.reverse_steps.value_or(1) > 1 ? 3 : 2;
   if (plan.method == Method::pnp_sgs || prior == PriorKind::network) return 3 + split_likelihood;
@@ -29,16 +30,21 @@ MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const R
   const Tiling& tiling = geometry.tiling;
   const auto layers = static_cast<double>(Sampling::layers_for(plan, tiling));
   const bool compact = input.compact && options.mask.empty();
-  const double readings = ((compact ? 0.5 : 1) + (find_noise_map(options, input) ? 1 : 0)) / square(static_cast<double>(geometry.stride));
+  const double readings = ((compact ? 0.5 : 1) + (find_noise_map(options, input) ? 1 : 0)) /
+                          square(static_cast<double>(geometry.stride));
   const double kept = options.keep_draws ? static_cast<double>(plan.draws * plan.chains) : 0;
-  const double single_fields = readings + (plan.draws > 1 ? 2 : 1) + kept + (options.regions.empty() ? 0 : 1);
+  const double single_fields =
+      readings + (plan.draws > 1 ? 2 : 1) + kept + (options.regions.empty() ? 0 : 1);
   const auto tiles = static_cast<double>(tiling.count());
-  const double tile_bytes = 4.0 * static_cast<double>(input.channels) * ratio(tiling.domain().area(), tiling.count());
+  const double tile_bytes =
+      4.0 * static_cast<double>(input.channels) * ratio(tiling.domain().area(), tiling.count());
   const auto fields_for = [&](double ranks) {
-    return tile_bytes * (single_fields * std::ceil(tiles / ranks) + kernel_fields(plan, prior, options) * std::ceil(tiles * layers / ranks));
+    return tile_bytes * (single_fields * std::ceil(tiles / ranks) +
+                         kernel_fields(plan, prior, options) * std::ceil(tiles * layers / ranks));
   };
   const Box window = with_halo(tiling, 2 * halo)(tiling.core(0));
-  const double scratch = scratch_bytes_per_value * static_cast<double>(window.area() * input.channels);
+  const double scratch =
+      scratch_bytes_per_value * static_cast<double>(window.area() * input.channels);
 
   const double fields = fields_for(comm.size());
   const bool on_gpu = machine.device().is_cuda();
@@ -53,10 +59,15 @@ MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const R
   const double own = busy * (needed - program_bytes);
   if (comm.any(own > available)) {
     const double room = available - (fixed - program_bytes);
-    require(room > fields_for(tiles * layers), "the job needs {} for one tile, and a rank has {}; use a smaller --tile, fewer --threads or --bands",
+    require(room > fields_for(tiles * layers),
+            "the job needs {} for one tile, and a rank has {}; use a smaller --tile, fewer "
+            "--threads or --bands",
             format_bytes(fixed + fields_for(tiles * layers)), format_bytes(available));
-    refuse("the job needs {} of memory on each of {} ranks, and has {}; use at least {:.0f} ranks with that much each, on more nodes, or --region",
-           format_bytes(needed), comm.size(), format_bytes(available), std::ceil(fields_for(1) / (room - fields_for(tiles * layers))));
+    refuse(
+        "the job needs {} of memory on each of {} ranks, and has {}; use at least {:.0f} ranks "
+        "with that much each, on more nodes, or --region",
+        format_bytes(needed), comm.size(), format_bytes(available),
+        std::ceil(fields_for(1) / (room - fields_for(tiles * layers))));
   }
   return {comm.max(needed), fixed, resident ? machine.device() : at::kCPU};
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "factors/posterior.hpp"
 #include "io/raster.hpp"
 #include "problem/geometry.hpp"
-#include "factors/posterior.hpp"
 #include "sampler/plan.hpp"
 
 namespace tessera {

@@ -14,11 +14,14 @@ struct Patches {
 
   Index count() const { return level.numel(); }
   Patches where(const Tensor& chosen) const {
-    return {level.masked_select(chosen), noise.masked_select(chosen), texture.masked_select(chosen)};
+    return {level.masked_select(chosen), noise.masked_select(chosen),
+            texture.masked_select(chosen)};
   }
 };
 
-Tensor cut(const Tensor& blocks, Index side, Index step) { return blocks.unfold(1, side, step).unfold(2, side, step); }
+Tensor cut(const Tensor& blocks, Index side, Index step) {
+  return blocks.unfold(1, side, step).unfold(2, side, step);
+}
 
 /// Noise from the highest cosines of whole 8 x 8 patches, and texture from the rest.
 Patches from_cosines(const Tensor& blocks) {
@@ -30,8 +33,11 @@ Patches from_cosines(const Tensor& blocks) {
   const Tensor level = patches.mean(1);
   const Tensor energy = (patches - level.unsqueeze(1)).matmul(at::kron(basis, basis).t()).square_();
   const Tensor order = (steps.unsqueeze(1) + steps).flatten();
-  const auto mean_over = [&](const Tensor& chosen) { return energy.matmul(chosen.to(at::kDouble)) / chosen.sum(); };
-  return Patches{level, mean_over(order >= 9), mean_over((order >= 2) & (order < 9))}.where(level.isfinite());
+  const auto mean_over = [&](const Tensor& chosen) {
+    return energy.matmul(chosen.to(at::kDouble)) / chosen.sum();
+  };
+  return Patches{level, mean_over(order >= 9), mean_over((order >= 2) & (order < 9))}.where(
+      level.isfinite());
 }
 
 /// For data with too many gaps: noise from the misfit of a plane in each 5 x 5 cell, and texture
@@ -44,9 +50,14 @@ Patches from_planes(const Tensor& blocks) {
   const Tensor level = cells.nansum(3) / count;
   const Tensor values = (cells - level.unsqueeze(3)).nan_to_num(0).unsqueeze(4);
   const Tensor place = at::arange(side * side, at::kDouble);
-  const Tensor design = at::stack({at::ones_like(place), (place / side).floor(), place.remainder(side)}, 1) * seen.unsqueeze(4);
+  const Tensor design =
+      at::stack({at::ones_like(place), (place / side).floor(), place.remainder(side)}, 1) *
+      seen.unsqueeze(4);
   const Tensor normal = design.mT().matmul(design) + 1e-9 * at::eye(3, at::kDouble);
-  const Tensor squares = (values - design.matmul(at::linalg_solve(normal, design.mT().matmul(values)))).square().sum({3, 4});
+  const Tensor squares =
+      (values - design.matmul(at::linalg_solve(normal, design.mT().matmul(values))))
+          .square()
+          .sum({3, 4});
   const Tensor freedom = (count - 3).relu();
   const auto round = [](const Tensor& cell) { return 9 * at::avg_pool2d(cell, 3, 1, 1) - cell; };
   const Tensor texture = round(squares * (freedom > 0)) / round(freedom);
@@ -61,7 +72,8 @@ Reading flattest(const Patches& patches, double share) {
   const Patches flat = patches.where(patches.texture <= finite_quantile(patches.texture, share));
   // A hot pixel or a speck of detail is not noise.
   const Patches usual = flat.where(flat.noise <= 7 * finite_quantile(flat.noise, 0.5));
-  return {scalar(usual.level.mean()), scalar(usual.noise.mean()), std::min(400.0, static_cast<double>(usual.count()))};
+  return {scalar(usual.level.mean()), scalar(usual.noise.mean()),
+          std::min(400.0, static_cast<double>(usual.count()))};
 }
 
 /// A line through the variance at several levels, if it fits much better than a constant.
@@ -82,10 +94,13 @@ std::optional<NoiseEstimate> fit_line(const Patches& patches) {
   const Tensor& variance = columns[1];
   const Tensor rise = columns[0] - columns[0].min();
   const Tensor weight = columns[2] / (variance / variance.mean()).square();
-  const auto mean = [&](const Tensor& values) { return scalar((weight * values).sum() / weight.sum()); };
+  const auto mean = [&](const Tensor& values) {
+    return scalar((weight * values).sum() / weight.sum());
+  };
   const double slope = mean((rise - mean(rise)) * variance) / mean((rise - mean(rise)).square());
   const double floor = mean(variance) - slope * mean(rise);
-  const bool explains = mean((variance - floor - slope * rise).square()) < 0.2 * mean((variance - mean(variance)).square());
+  const bool explains = mean((variance - floor - slope * rise).square()) <
+                        0.2 * mean((variance - mean(variance)).square());
   if (!(explains && floor > 0 && slope * scalar(rise.max()) > 0.4 * floor)) return std::nullopt;
   return NoiseEstimate{floor, slope, scalar(columns[0].min())};
 }
@@ -102,7 +117,8 @@ std::optional<NoiseEstimate> estimate_noise(const Tensor& blocks) {
   const Patches live = patches.where(patches.noise > 1e-24 * patches.level.square());
   if (live.count() == 0) return NoiseEstimate();
   if (const auto line = gappy ? std::nullopt : fit_line(live)) return line;
-  return NoiseEstimate{flattest(live, std::clamp(ratio(gappy ? 60 : 800, live.count()), 0.1, 1.0)).variance};
+  return NoiseEstimate{
+      flattest(live, std::clamp(ratio(gappy ? 60 : 800, live.count()), 0.1, 1.0)).variance};
 }
 
 }  // namespace tessera

@@ -11,29 +11,35 @@ constexpr Index largest_label = (Index{1} << 24) - 1;  // Float32 holds no more 
 
 void check_size(const Source& file, const char* what, Size wanted) {
   const Size size = file.info().size;
-  require(size == wanted, "{}: {} must be {} x {} pixels, and this is {} x {}", file.name(), what, wanted.cols, wanted.rows, size.cols, size.rows);
+  require(size == wanted, "{}: {} must be {} x {} pixels, and this is {} x {}", file.name(), what,
+          wanted.cols, wanted.rows, size.cols, size.rows);
 }
 
 /// A file that goes with the input. It has its own planes and bands if it has more than one.
-Source open_companion(const Comm& comm, const fs::path& path, const std::string& hdu, const Options& options) {
+Source open_companion(const Comm& comm, const fs::path& path, const std::string& hdu,
+                      const Options& options) {
   Source whole(comm, path, {.hdu = hdu});
   if (whole.info().channels == 1 || (!options.plane && options.bands.empty())) return whole;
   return {comm, path, {.hdu = hdu, .plane = options.plane, .bands = options.bands}};
 }
 
 Tensor to_deviation(const Tensor& values, const NoiseMap& map) {
-  require(!any_true(values < 0), "{}: a {} cannot be negative; mark such pixels with NaN or --mask", map.path.string(), map.kind);
+  require(!any_true(values < 0), "{}: a {} cannot be negative; mark such pixels with NaN or --mask",
+          map.path.string(), map.kind);
   return map.kind == "deviation" ? values : map.kind == "variance" ? values.sqrt() : values.rsqrt();
 }
 
 /// An image that covers `box`, with `fill` wherever it is not in `part`.
 Tensor only_inside(const Tensor& image, const Box& box, const Box& part, double fill) {
   const Box both = box & part;
-  return both.empty() ? at::full_like(image, fill) : reframe(crop(image, box, both), both, box, fill);
+  return both.empty() ? at::full_like(image, fill)
+                      : reframe(crop(image, box, both), both, box, fill);
 }
 
 void lose(Field& data, const Tile& tile, const Tensor& where) {
-  if (any_true(where)) data.set(tile, data[tile].masked_fill(where.to(data.layout().machine().device()), not_a_number));
+  if (any_true(where))
+    data.set(tile,
+             data[tile].masked_fill(where.to(data.layout().machine().device()), not_a_number));
 }
 
 }  // namespace
@@ -41,9 +47,12 @@ void lose(Field& data, const Tile& tile, const Tensor& where) {
 std::optional<NoiseMap> find_noise_map(const Options& options, const RasterInfo& input) {
   if (!options.variance.empty()) return NoiseMap{options.variance, "", "variance"};
   if (!options.weight.empty()) return NoiseMap{options.weight, "", "weight"};
-  if (!options.noise.empty() && !to_number(options.noise)) return NoiseMap{options.noise, "", "deviation"};
-  if (!options.noise.empty() || options.gain || !input.metadata.contains("noise_map")) return std::nullopt;
-  return NoiseMap{options.input, input.metadata["noise_map"]["hdu"], input.metadata["noise_map"]["kind"]};
+  if (!options.noise.empty() && !to_number(options.noise))
+    return NoiseMap{options.noise, "", "deviation"};
+  if (!options.noise.empty() || options.gain || !input.metadata.contains("noise_map"))
+    return std::nullopt;
+  return NoiseMap{options.input, input.metadata["noise_map"]["hdu"],
+                  input.metadata["noise_map"]["kind"]};
 }
 
 void read_observation(Posterior& posterior, const Source& input, const Geometry& geometry,
@@ -64,18 +73,21 @@ void read_observation(Posterior& posterior, const Source& input, const Geometry&
     const Source mask = open_companion(layout.comm(), options.mask, "", options);
     check_size(mask, "a mask", info.size);
     mask.read(layout, geometry.image, stride, [&](const Tile& tile, const Tensor& values) {
-      lose(posterior.data, tile, values.size(0) == info.channels ? values != 0 : (values != 0).any(0));
+      lose(posterior.data, tile,
+           values.size(0) == info.channels ? values != 0 : (values != 0).any(0));
     });
   }
   const auto map = find_noise_map(options, info);
   if (!map) return;
   if (!map->hdu.empty()) {
-    reporter.say("Noise: the {} in extension {}", map->kind, info.metadata["noise_map"]["name"].get<std::string>());
+    reporter.say("Noise: the {} in extension {}", map->kind,
+                 info.metadata["noise_map"]["name"].get<std::string>());
   }
   const Source file = open_companion(layout.comm(), map->path, map->hdu, options);
   check_size(file, "a noise map", info.size);
-  require(file.info().channels == 1 || file.info().channels == info.channels, "{}: it has {} channels, and the image has {}",
-          file.name(), file.info().channels, info.channels);
+  require(file.info().channels == 1 || file.info().channels == info.channels,
+          "{}: it has {} channels, and the image has {}", file.name(), file.info().channels,
+          info.channels);
   Field& deviations = posterior.deviation.emplace(layout, file.info().channels, stride);
   file.read(layout, geometry.image, stride, [&](const Tile& tile, const Tensor& values) {
     const Tensor unused = posterior.data[tile].isnan().all(0).cpu();
@@ -90,7 +102,8 @@ Field read_rho(const Layout& layout, const Geometry& geometry, const fs::path& p
   check_size(file, "a map of rho", geometry.image.size());
   Field rho(layout, 1);
   file.read(layout, geometry.image, 1, [&](const Tile& tile, const Tensor& values) {
-    require(!any_true((values <= 0) | values.isinf()), "{}: rho must be positive and finite", file.name());
+    require(!any_true((values <= 0) | values.isinf()), "{}: rho must be positive and finite",
+            file.name());
     rho.set(tile, values);
   });
   return rho;
@@ -104,7 +117,8 @@ Regions read_regions(const Layout& layout, const Geometry& geometry, const fs::p
   Field numbers(layout, 1);
   file.read(layout, geometry.image, stride, [&](const Tile& tile, const Tensor& values) {
     const Tensor labels = repeat_pixels(values.nan_to_num(0), stride);
-    require(labels.equal(labels.round().clamp(0, largest_label)), "{}: labels are whole numbers from 0 to {}", file.name(), largest_label);
+    require(labels.equal(labels.round().clamp(0, largest_label)),
+            "{}: labels are whole numbers from 0 to {}", file.name(), largest_label);
     numbers.set(tile, only_inside(labels, tile.core, geometry.output, 0));
   });
   return reading(file.name(), [&] { return Regions(numbers); });

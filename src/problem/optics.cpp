@@ -17,7 +17,8 @@ constexpr double negligible_flux = 1e-5;
 
 /// Each pixel's distance from the centre of a square that reaches `reach` pixels each way.
 Tensor radii(double reach) {
-  require(reach <= longest_psf_side / 2.0, "it would be over {} pixels wide, which is the limit", longest_psf_side);
+  require(reach <= longest_psf_side / 2.0, "it would be over {} pixels wide, which is the limit",
+          longest_psf_side);
   const Index whole = std::max<Index>(1, std::lround(reach));
   const Tensor steps = at::arange(-whole, whole + 1, at::kDouble);
   return at::hypot(steps.unsqueeze(1), steps).unsqueeze(0);
@@ -29,7 +30,10 @@ Tensor airy(double fwhm) {
 }
 
 std::optional<Tensor> from_formula(const std::string& text, Index upsample) {
-  const std::map<std::string, std::string> usages{{"gaussian", "SIGMA"}, {"moffat", "FWHM,BETA"}, {"airy", "FWHM"}, {"widefield", "NA,WAVELENGTH,PIXEL"}};
+  const std::map<std::string, std::string> usages{{"gaussian", "SIGMA"},
+                                                  {"moffat", "FWHM,BETA"},
+                                                  {"airy", "FWHM"},
+                                                  {"widefield", "NA,WAVELENGTH,PIXEL"}};
   const std::string name = text.substr(0, text.find(':'));
   if (!usages.contains(name) || fs::exists(text)) return std::nullopt;
   const std::vector<double> a = to_formula(text).value_or(Formula()).arguments;
@@ -45,14 +49,17 @@ std::optional<Tensor> from_formula(const std::string& text, Index upsample) {
 }
 
 Tensor read_psf(const std::string& text, Index upsample) {
-  if (auto formula = reading("--psf " + text, [&] { return from_formula(text, upsample); })) return *formula;
+  if (auto formula = reading("--psf " + text, [&] { return from_formula(text, upsample); }))
+    return *formula;
   const auto raster = open_raster(text);
   require(raster->info().size.area() * raster->info().channels <= most_values_in_a_file,
           "{}: it is too large for a PSF, whose limit is {} pixels a side", text, longest_psf_side);
   const Tensor psf = raster->read_all().to(at::kDouble);
-  require(!any_true(~psf.isfinite()), "{}: the PSF has NaN or infinite pixels; set them to 0", text);
+  require(!any_true(~psf.isfinite()), "{}: the PSF has NaN or infinite pixels; set them to 0",
+          text);
   // A grey picture saved as colour.
-  return psf.size(0) == 3 && psf.narrow(0, 0, 2).equal(psf.narrow(0, 1, 2)) ? psf.narrow(0, 0, 1) : psf;
+  return psf.size(0) == 3 && psf.narrow(0, 0, 2).equal(psf.narrow(0, 1, 2)) ? psf.narrow(0, 0, 1)
+                                                                            : psf;
 }
 
 /// Padded or cut to this reach round the centre, which is at index n / 2.
@@ -73,20 +80,26 @@ Size needed_reach(const Tensor& psf) {
 
 Tensor prepared(const std::string& name, Tensor psf, const Reporter& reporter) {
   const Tensor sums = psf.sum({1, 2}, true);
-  require(!any_true(sums <= 1e-6 * psf.abs().sum({1, 2}, true)), "{}: a PSF must have a positive sum, and this has {:.3g}",
-          name, scalar(sums.min()));
+  require(!any_true(sums <= 1e-6 * psf.abs().sum({1, 2}, true)),
+          "{}: a PSF must have a positive sum, and this has {:.3g}", name, scalar(sums.min()));
   psf = psf / sums;
   const auto centroid = [&](Index axis) {
-    return scalar((psf.sum(3 - axis).mean(0) * (at::arange(psf.size(axis)) - psf.size(axis) / 2)).sum());
+    return scalar(
+        (psf.sum(3 - axis).mean(0) * (at::arange(psf.size(axis)) - psf.size(axis) / 2)).sum());
   };
   const Tensor trimmed = with_reach(psf, needed_reach(psf));
-  require(size_of(trimmed).longest() <= longest_psf_side, "{}: the PSF is {} pixels wide, and the limit is {}; crop it",
-          name, size_of(trimmed).longest(), longest_psf_side);
-  reporter.say("PSF {}: {} x {}, sum {:.6g}, centroid ({:+.2f}, {:+.2f}) from its centre; using {} x {}, which loses {:.1g} of its flux",
-               name, psf.size(2), psf.size(1), scalar(sums.mean()), centroid(2), centroid(1), trimmed.size(2), trimmed.size(1),
-               std::max(0.0, 1 - scalar(trimmed.sum({1, 2}).mean())));
+  require(size_of(trimmed).longest() <= longest_psf_side,
+          "{}: the PSF is {} pixels wide, and the limit is {}; crop it", name,
+          size_of(trimmed).longest(), longest_psf_side);
+  reporter.say(
+      "PSF {}: {} x {}, sum {:.6g}, centroid ({:+.2f}, {:+.2f}) from its centre; using {} x {}, "
+      "which loses {:.1g} of its flux",
+      name, psf.size(2), psf.size(1), scalar(sums.mean()), centroid(2), centroid(1),
+      trimmed.size(2), trimmed.size(1), std::max(0.0, 1 - scalar(trimmed.sum({1, 2}).mean())));
   if (size_of(psf).longest() > 4 && psf[0].argmax().item<Index>() == 0) {
-    reporter.say("Warning: the PSF peaks in its corner, but its centre is taken at index n/2. If it is laid out for an FFT, apply fftshift");
+    reporter.say(
+        "Warning: the PSF peaks in its corner, but its centre is taken at index n/2. If it is laid "
+        "out for an FFT, apply fftshift");
   }
   return trimmed / trimmed.sum({1, 2}, true);
 }
@@ -96,17 +109,21 @@ Tensor read_psfs(const Options& options, Index channels, const Reporter& reporte
   Size reach;
   for (const std::string& name : options.psf) {
     psfs.push_back(prepared(name, read_psf(name, options.upsample), reporter));
-    reach = {std::max(reach.rows, psfs.back().size(1) / 2), std::max(reach.cols, psfs.back().size(2) / 2)};
+    reach = {std::max(reach.rows, psfs.back().size(1) / 2),
+             std::max(reach.cols, psfs.back().size(2) / 2)};
   }
-  const Size grid = options.psf_grid.empty() ? Size{1, 1} : Size{options.psf_grid[1], options.psf_grid[0]};
+  const Size grid =
+      options.psf_grid.empty() ? Size{1, 1} : Size{options.psf_grid[1], options.psf_grid[0]};
   for (Tensor& psf : psfs) {
-    require(options.psf_grid.empty() || psf.size(0) == grid.area(), "--psf-grid: it has {} cells, and the PSF file has {} planes",
-            grid.area(), psf.size(0));
+    require(options.psf_grid.empty() || psf.size(0) == grid.area(),
+            "--psf-grid: it has {} cells, and the PSF file has {} planes", grid.area(),
+            psf.size(0));
     psf = with_reach(psf, reach).unflatten(0, {grid.rows, grid.cols, -1});
   }
   const Tensor all = at::cat(psfs, 2).to(at::kFloat);
   require(all.size(2) == 1 || all.size(2) == channels,
-          "--psf: there are {} PSFs for {} channels; give one, one for each channel, or --psf-grid", all.size(2), channels);
+          "--psf: there are {} PSFs for {} channels; give one, one for each channel, or --psf-grid",
+          all.size(2), channels);
   return all;
 }
 
@@ -115,7 +132,8 @@ Tensor read_psfs(const Options& options, Index channels, const Reporter& reporte
 Optics::Optics(const Comm& comm, const Options& options, Index channels, const Reporter& reporter,
                std::shared_ptr<const CustomOperator> custom)
     : upsample_(options.upsample), custom_(std::move(custom)) {
-  require(!custom_ || options.psf.empty(), "a custom operator takes the place of the PSF; give only one");
+  require(!custom_ || options.psf.empty(),
+          "a custom operator takes the place of the PSF; give only one");
   if (!options.psf.empty()) comm.agree([&] { psfs_ = read_psfs(options, channels, reporter); });
 }
 
@@ -123,7 +141,9 @@ OperatorPointer Optics::over(const Box& frame) const {
   OperatorPointer binning = make_binning(upsample_);
   if (custom_) return compose(adapt(custom_), binning);
   if (!psfs_.defined() || size_of(psfs_).area() == 1) return binning;
-  return compose(psfs_.size(0) * psfs_.size(1) > 1 ? make_varying_blur(psfs_, frame) : make_blur(psfs_[0][0]), binning);
+  return compose(
+      psfs_.size(0) * psfs_.size(1) > 1 ? make_varying_blur(psfs_, frame) : make_blur(psfs_[0][0]),
+      binning);
 }
 
 Json Optics::identity() const {
@@ -131,7 +151,8 @@ Json Optics::identity() const {
   if (!psfs_.defined()) return nullptr;
   // A projection with few digits, since another processor may round a formula differently.
   const Tensor planes = psfs_.flatten(0, 2);
-  const double projection = scalar((planes.to(at::kDouble) * NoiseKey(0).uniform_like(planes, Box::of(size_of(planes)))).sum());
+  const double projection = scalar(
+      (planes.to(at::kDouble) * NoiseKey(0).uniform_like(planes, Box::of(size_of(planes)))).sum());
   return fmt::format("{}: {:.6f}", fmt::join(psfs_.sizes(), "x"), projection);
 }
 

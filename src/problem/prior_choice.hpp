@@ -19,6 +19,7 @@ bool looks_like_colour(const Comm& comm, const Survey& survey, const std::vector
 
 /// Collective. Total variation or Gaussian smoothness. A weight that is not given is the one at
 /// which the prior would show as much contrast through these optics as the data do.
-Prior make_gradient_prior(const PriorChoice& choice, const Posterior& posterior, const Survey& survey);
+Prior make_gradient_prior(const PriorChoice& choice, const Posterior& posterior,
+                          const Survey& survey);
 
 }  // namespace tessera

@@ -1,6 +1,7 @@
 #include "problem/problem.hpp"
 
 #include "base/error.hpp"
+#include "base/filters.hpp"
 #include "base/text.hpp"
 #include "io/coordinates.hpp"
 #include "problem/adapters.hpp"
@@ -22,31 +23,41 @@ Model load_network(const Machine& machine, Options& options, bool colour) {
   return model;
 }
 
-Model own_network(const Machine& machine, Options& options, PriorKind kind, Index channels, const Extensions& extensions) {
+Model own_network(const Machine& machine, Options& options, PriorKind kind, Index channels,
+                  const Extensions& extensions) {
   if (extensions.denoiser) return {.denoiser = adapt(extensions.denoiser)};
-  return kind == PriorKind::network && options.prior != "builtin" ? load_network(machine, options, channels == 3) : Model();
+  return kind == PriorKind::network && options.prior != "builtin"
+             ? load_network(machine, options, channels == 3)
+             : Model();
 }
 
 void announce(const Source& input, const Reporter& reporter) {
   const RasterInfo& info = input.info();
   const std::string part = info.metadata.value("part", "");
-  reporter.say("Input {}{}: {} x {} pixels, {} channel{}", input.name(), part.empty() ? "" : ", " + part, info.size.cols,
-               info.size.rows, info.channels, info.channels > 1 ? "s" : "");
+  reporter.say("Input {}{}: {} x {} pixels, {} channel{}", input.name(),
+               part.empty() ? "" : ", " + part, info.size.cols, info.size.rows, info.channels,
+               info.channels > 1 ? "s" : "");
   if (info.metadata.contains("planes") || info.channels > 3) {
     reporter.say("Each plane is restored by itself: blur between planes is not modelled");
   }
 }
 
-Posterior observe(const Machine& machine, const Source& input, const Problem& problem, const Injection* injection, const Reporter& reporter) {
+Posterior observe(const Machine& machine, const Source& input, const Problem& problem,
+                  const Injection* injection, const Reporter& reporter) {
   announce(input, reporter);
   reporter.say("Memory: about {} for each rank", format_bytes(problem.memory.bytes_per_rank));
-  auto layout = std::make_unique<Layout>(machine, problem.geometry.tiling, 1, problem.memory.storage);
+  auto layout =
+      std::make_unique<Layout>(machine, problem.geometry.tiling, 1, problem.memory.storage);
   Field data(*layout, input.info().channels, problem.geometry.stride);
-  Posterior posterior{.layout = std::move(layout), .data = std::move(data), .optics = problem.optics.over(problem.geometry.image)};
+  Posterior posterior{.layout = std::move(layout),
+                      .data = std::move(data),
+                      .optics = problem.optics.over(problem.geometry.image)};
   read_observation(posterior, input, problem.geometry, problem.options, reporter);
-  if (injection != nullptr) injection->add_to(posterior, problem.geometry.output, problem.options.gain);
+  if (injection != nullptr)
+    injection->add_to(posterior, problem.geometry.output, problem.options.gain);
   const std::string& rho = problem.options.rho;
-  if (!rho.empty() && !to_number(rho)) posterior.rho = read_rho(*posterior.layout, problem.geometry, rho);
+  if (!rho.empty() && !to_number(rho))
+    posterior.rho = read_rho(*posterior.layout, problem.geometry, rho);
   return posterior;
 }
 
@@ -65,12 +76,45 @@ Units choose_units(const Survey& survey, const NoiseModel& noise, bool shared, a
   return {per_channel(offsets, device), per_channel(scales, device)};
 }
 
+/// Whether a few pixels stand far above all the rest, as stars do.
+bool has_bright_sources(const Comm& comm, const Survey& survey, const NoiseModel& noise) {
+  return comm.ask_root([&] {
+    for (std::size_t c = 0; c < noise.median.size(); ++c) {
+      const double usual =
+          finite_quantile(survey.blocks.select(1, static_cast<Index>(c)), 0.85) - noise.median[c];
+      if (survey.high[c] - noise.median[c] > 30 * std::max(usual, noise.deviation[c])) return true;
+    }
+    return false;
+  });
+}
+
+/// The highest of the bounds that apply, or none.
+Tensor lower_bound(const Problem& problem, bool has_bright_sources) {
+  const Options& options = problem.options;
+  const Posterior& posterior = problem.posterior;
+  std::vector<Tensor> bounds;
+  const auto add = [&](const Tensor& level) {
+    bounds.push_back(posterior.units.to_standard(level));
+  };
+  if (options.nonnegative) add(at::zeros_like(posterior.noise));
+  // Photon counts cannot be negative, whether or not the user says so.
+  if (options.gain && !posterior.likelihood->is_gaussian())
+    add(at::full_like(posterior.noise, -options.sky.value_or(0)));
+  // Rings round a star would have to be darker than the sky.
+  if (has_bright_sources)
+    add(per_channel(problem.survey.low, posterior.noise.device()) -
+        posterior.noise * posterior.units.scale);
+  return bounds.empty() ? Tensor() : at::stack(bounds).amax(0);
+}
+
 /// A header's level matters only if the image reaches it.
-void take_saturation(Options& options, const Json& metadata, const Posterior& posterior, const Reporter& reporter) {
+void take_saturation(Options& options, const Json& metadata, const Posterior& posterior,
+                     const Reporter& reporter) {
   if (options.saturation || !metadata.contains("saturation")) return;
   const double level = metadata["saturation"];
   const auto reaches = [&](const Tile& tile) { return any_true(posterior.data[tile] >= level); };
-  if (!posterior.layout->comm().any(std::ranges::any_of(posterior.layout->tiles(), reaches))) return;
+  if (!posterior.layout->comm().any(std::ranges::any_of(posterior.layout->tiles(), reaches)))
+    return;
   options.saturation = level;
   reporter.say("Saturation: {}, from the SATURATE card", level);
 }
@@ -82,52 +126,71 @@ Json identity_of(const Problem& problem, const Extensions& extensions) {
     return field ? Json(field->checksum()) : Json(to_number(text).value_or(-1));
   };
   Json identity = settings_of(options, Role::model);
-  identity["input or mask"] = {posterior.data.checksum(), posterior.tiling().frame().size(), posterior.channels()};
+  identity["input or mask"] = {posterior.data.checksum(), posterior.tiling().frame().size(),
+                               posterior.channels()};
   identity["psf"] = problem.optics.identity();
-  identity["noise"] = extensions.likelihood ? Json(extensions.likelihood->name()) : number_or(options.noise, posterior.deviation);
-  identity["rho"] = number_or(options.rho, posterior.rho);
-  identity["prior"] = extensions.denoiser ? Json(extensions.denoiser->name())
-                      : problem.model.denoiser ? Json(problem.model.checksum) : Json(options.prior);
+  identity["noise"] = extensions.likelihood ? Json(extensions.likelihood->name())
+                                            : number_or(options.noise, posterior.deviation);
+  identity["rho"] = problem.rho_follows_noise ? Json(-1.0) : number_or(options.rho, posterior.rho);
+  identity["prior"] = extensions.denoiser      ? Json(extensions.denoiser->name())
+                      : problem.model.denoiser ? Json(problem.model.checksum)
+                                               : Json(options.prior);
   if (problem.regions) identity["regions"] = problem.regions->numbers.checksum();
   return identity;
 }
 
 }  // namespace
 
-Problem::Problem(const Machine& machine, const Source& input, Options given, const Extensions& extensions,
- const Injection* injection, const Reporter& reporter)
+Problem::Problem(const Machine& machine, const Source& input, Options given,
+                 const Extensions& extensions, const Injection* injection, const Reporter& reporter)
     : options(std::move(given)),
       prior_choice(options.prior),
       plan(outline_plan(options, prior_choice.kind)),
       optics(machine.comm(), options, input.info().channels, reporter, extensions.optics),
-      geometry(input.info().size, options, reach_of(optics), prior_choice.kind == PriorKind::network, machine.device().is_cuda() ? 2048 : 512),
+      geometry(input.info().size, options, reach_of(optics),
+               prior_choice.kind == PriorKind::network, machine.device().is_cuda() ? 2048 : 512),
       model(own_network(machine, options, prior_choice.kind, input.info().channels, extensions)),
-      memory(plan_memory(machine, geometry, input.info(), plan, prior_choice.kind, options, halo_for(reach_of(optics)))),
+      memory(plan_memory(machine, geometry, input.info(), plan, prior_choice.kind, options,
+                         halo_for(reach_of(optics)))),
       posterior(observe(machine, input, *this, injection, reporter)),
-      regions(options.regions.empty() ? std::nullopt : std::optional(read_regions(*posterior.layout, geometry, options.regions))),
+      regions(options.regions.empty()
+                  ? std::nullopt
+                  : std::optional(read_regions(*posterior.layout, geometry, options.regions))),
       survey(posterior, input.name()),
-      noise(find_noise(machine.comm(), survey, options, input.info().metadata, extensions.likelihood.get(), reporter)),
-      metadata(resample_metadata(input.info().metadata, (geometry.output.top - geometry.image.top) / geometry.stride,
-                                 (geometry.output.left - geometry.image.left) / geometry.stride, geometry.stride)) {
+      noise(find_noise(machine.comm(), survey, options, input.info().metadata,
+                       extensions.likelihood.get(), reporter)),
+      metadata(resample_metadata(
+          input.info().metadata, (geometry.output.top - geometry.image.top) / geometry.stride,
+          (geometry.output.left - geometry.image.left) / geometry.stride, geometry.stride)) {
   if (injection != nullptr) regions = injection->apertures(*posterior.layout, geometry.output);
   const bool has_network = prior_choice.kind == PriorKind::network;
-  if (has_network && !model.denoiser) model = load_network(machine, options, looks_like_colour(machine.comm(), survey, noise.deviation));
-  const bool colour = has_network && model.denoiser->traits().channels == 3 && posterior.channels() == 3;
+  if (has_network && !model.denoiser)
+    model =
+        load_network(machine, options, looks_like_colour(machine.comm(), survey, noise.deviation));
+  const bool colour =
+      has_network && model.denoiser->traits().channels == 3 && posterior.channels() == 3;
   posterior.units = choose_units(survey, noise, colour, machine.device());
 
   take_saturation(options, metadata, posterior, reporter);
   set_likelihood(posterior, noise, survey, options);
   if (extensions.likelihood) posterior.likelihood = adapt(extensions.likelihood, posterior.units);
-  posterior.prior = has_network ? Prior{.denoiser = model.denoiser} : make_gradient_prior(prior_choice, posterior, survey);
-  // Photon counts cannot be negative, whether or not the user says so.
-  const bool counts = options.gain && !options.read_noise && !posterior.likelihood->is_gaussian() && !plan.is_langevin();
-  if (options.nonnegative || counts) {
-    posterior.prior.lower_bound = posterior.units.to_standard(at::full_like(posterior.noise, options.nonnegative ? 0 : -options.sky.value_or(0)));
-  }
+  posterior.prior = has_network ? Prior{.denoiser = model.denoiser}
+                                : make_gradient_prior(prior_choice, posterior, survey);
+  const bool bright = has_network && !plan.is_langevin() && posterior.optics->reach() != Size{} &&
+                      has_bright_sources(machine.comm(), survey, noise);
+  if (bright)
+    reporter.say(
+        "The image has bright sources on a dark ground: nothing is restored far below that ground");
+  posterior.prior.lower_bound = lower_bound(*this, bright);
 
   options.tile = geometry.longest_tile_side;
-  complete_plan(plan, options, posterior, reporter);
-  for (const char* used_up : {"noise_map", "part", "gain", "read_noise", "saturation"}) metadata.erase(used_up);
+  complete_plan(plan, options, posterior, bright, reporter);
+  rho_follows_noise = has_network && model.denoiser->traits().takes_level_map &&
+                      !plan.is_langevin() && options.rho.empty() && noise.is_uneven && !bright &&
+                      posterior.likelihood->is_gaussian();
+  if (rho_follows_noise) posterior.rho = rho_following_noise(posterior, plan.rho);
+  for (const char* used_up : {"noise_map", "part", "gain", "read_noise", "saturation"})
+    metadata.erase(used_up);
   identity = identity_of(*this, extensions);
 }
 

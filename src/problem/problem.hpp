@@ -13,7 +13,8 @@ namespace tessera {
 /// Members are made in order, so that cheap checks come before the image is read.
 struct Problem {
   /// Collective.
-  Problem(const Machine& machine, const Source& input, Options given, const Extensions& extensions, const Injection* injection, const Reporter& reporter);
+  Problem(const Machine& machine, const Source& input, Options given, const Extensions& extensions,
+          const Injection* injection, const Reporter& reporter);
 
   Options options;  ///< As used.
   PriorChoice prior_choice;
@@ -27,6 +28,8 @@ struct Problem {
   std::optional<Regions> regions;
   Survey survey;
   NoiseModel noise;
+  /// Whether the posterior's map of rho was made from its noise.
+  bool rho_follows_noise = false;
   /// The result's: where its pixels lie, and what else the input's header said.
   Json metadata;
   /// A checkpoint serves only a problem with the same identity.

@@ -19,7 +19,8 @@ std::vector<Index> shape_of(const std::vector<Field*>& stack) {
 
 std::vector<Index> start_of(Index number, const Field& field, const Tile& tile) {
   const Box& domain = field.layout().tiling().domain();
-  return {number, tile.layer, 0, (tile.core.top - domain.top) / field.stride(), (tile.core.left - domain.left) / field.stride()};
+  return {number, tile.layer, 0, (tile.core.top - domain.top) / field.stride(),
+          (tile.core.left - domain.left) / field.stride()};
 }
 
 Index checksum_of(const std::vector<Field*>& stack) {
@@ -28,12 +29,15 @@ Index checksum_of(const std::vector<Field*>& stack) {
   return sum;
 }
 
-Index checksum_of(const std::vector<double>& table) { return tessera::checksum_of(table.data(), table.size() * sizeof(double)); }
+Index checksum_of(const std::vector<double>& table) {
+  return tessera::checksum_of(table.data(), table.size() * sizeof(double));
+}
 
 Json read_header(const fs::path& path) {
   const auto file = open_for_reading(path);
   const auto text = file.getAttribute("header").read<std::string>();
-  require(file.getAttribute("header_checksum").read<Index>() == tessera::checksum_of(text), "its header fails its checksum");
+  require(file.getAttribute("header_checksum").read<Index>() == tessera::checksum_of(text),
+          "its header fails its checksum");
   return Json::parse(text);
 }
 
@@ -56,11 +60,15 @@ Checkpoint::Checkpoint(const Comm& comm, fs::path path, bool restart, const Repo
       if (found_.empty()) note_damage(name, error.what(), name != present.back());
     }
   }
-  require(saved<int>("/format_version").value_or(0) <= format_version, "{}: a later Tessera wrote this checkpoint; use that version", path_.string());
+  require(saved<int>("/format_version").value_or(0) <= format_version,
+          "{}: a later Tessera wrote this checkpoint; use that version", path_.string());
 }
 
 void Checkpoint::note_damage(const fs::path& path, const std::string& cause, bool has_other) {
-  require(has_other, "{}: the checkpoint is damaged ({}); restore it from a copy, or start again with --restart", path.string(), cause);
+  require(
+      has_other,
+      "{}: the checkpoint is damaged ({}); restore it from a copy, or start again with --restart",
+      path.string(), cause);
   reporter_.say("Warning: {} is damaged, so the checkpoint before it is used", path.string());
 }
 
@@ -72,7 +80,9 @@ void Checkpoint::check_identity(const Json& identity) const {
       const std::string pointer = change["path"];
       different.insert(pointer.substr(1, pointer.find('/', 1) - 1));
     }
-    require(different.empty(), "{}: this checkpoint is from a run with another {}; choose another output, or discard it with --restart",
+    require(different.empty(),
+            "{}: this checkpoint is from a run with another {}; choose another output, or discard "
+            "it with --restart",
             found.path.string(), fmt::join(different, ", "));
   }
 }
@@ -84,7 +94,9 @@ bool Checkpoint::load(std::vector<Stage>& stages) {
       is_good_ = found.path == path_;
       return true;
     } catch (const Error& error) {
-      note_damage(found.path, error.what(), &found != &found_.back() && found_.back().header["identity"] == found.header["identity"]);
+      note_damage(
+          found.path, error.what(),
+          &found != &found_.back() && found_.back().header["identity"] == found.header["identity"]);
     }
   }
   return false;
@@ -93,7 +105,8 @@ bool Checkpoint::load(std::vector<Stage>& stages) {
 void Checkpoint::load(const Found& found, Stage& stage) const {
   Sampling& sampling = *stage.sampling;
   const Json saved = found.header["stages"].value(stage.name, Json{{"key", nullptr}});
-  sampling.resume_at(saved["key"] == stage.key ? saved["counters"].get<Sampling::Counters>() : Sampling::Counters());
+  sampling.resume_at(saved["key"] == stage.key ? saved["counters"].get<Sampling::Counters>()
+                                               : Sampling::Counters());
   if (saved["key"] != stage.key) return;
 
   comm_.agree([&] {
@@ -104,7 +117,8 @@ void Checkpoint::load(const Found& found, Stage& stage) const {
         Field& field = *stack[number];
         for (const Tile& tile : field.layout().tiles()) {
           const Size size = size_of(field.stored(tile.slot));
-          field.set(tile, read_block(dataset, start_of(number, field, tile), {1, 1, field.channels(), size.rows, size.cols})[0][0]);
+          field.set(tile, read_block(dataset, start_of(number, field, tile),
+                                     {1, 1, field.channels(), size.rows, size.cols})[0][0]);
         }
       }
     }
@@ -125,8 +139,11 @@ void Checkpoint::save(const Json& identity, std::vector<Stage>& stages, bool is_
   State all;
   for (Stage& stage : stages) {
     Sampling& sampling = *stage.sampling;
-    Json& entry = header["stages"][stage.name] = {{"key", stage.key}, {"layers", sampling.layout().layers()}, {"counters", sampling.counters()}};
-    for (const auto& [name, table] : sampling.tables()) entry["checksums"][name] = checksum_of(*table);
+    Json& entry = header["stages"][stage.name] = {{"key", stage.key},
+                                                  {"layers", sampling.layout().layers()},
+                                                  {"counters", sampling.counters()}};
+    for (const auto& [name, table] : sampling.tables())
+      entry["checksums"][name] = checksum_of(*table);
     for (const auto& [name, stack] : sampling.fields()) {
       entry["checksums"][name] = checksum_of(stack);
       all[stage.name + "/" + name] = stack;
@@ -142,17 +159,22 @@ void Checkpoint::save(const Json& identity, std::vector<Stage>& stages, bool is_
     for (const auto& [name, stack] : all) {
       for (Index number = 0; number < std::ssize(stack); ++number) {
         const Field& field = *stack[number];
-        for (const Tile& tile : field.layout().tiles()) file.write(name, start_of(number, field, tile), field.stored(tile.slot));
+        for (const Tile& tile : field.layout().tiles())
+          file.write(name, start_of(number, field, tile), field.stored(tile.slot));
       }
     }
   });
   file.finish([&](HighFive::File& whole) {
     for (Stage& stage : stages) {
-      for (const auto& [name, table] : stage.sampling->tables()) whole.createDataSet(stage.name + "/" + name, *table);
+      for (const auto& [name, table] : stage.sampling->tables())
+        whole.createDataSet(stage.name + "/" + name, *table);
     }
     const std::string text = to_text(header);
-    write_attributes(whole, {{"kind", "checkpoint"}, {"format_version", format_version}, {"program_version", TESSERA_VERSION},
-                             {"header", text}, {"header_checksum", tessera::checksum_of(text)}});
+    write_attributes(whole, {{"kind", "checkpoint"},
+                             {"format_version", format_version},
+                             {"program_version", TESSERA_VERSION},
+                             {"header", text},
+                             {"header_checksum", tessera::checksum_of(text)}});
     if (is_good_) fs::rename(path_, previous());
   });
   const bool discarded_another = found_.empty() && !is_good_;

@@ -32,7 +32,8 @@ Tensor similarity(const Tensor& a, const Tensor& b) {
   const Tensor mean_b = local(b);
   const Tensor squares = mean_a.square() + mean_b.square();
   constexpr double unbiased = 49.0 / 48;
-  return (2 * mean_a * mean_b + square(0.01)) * (2 * unbiased * (local(a * b) - mean_a * mean_b) + square(0.03)) /
+  return (2 * mean_a * mean_b + square(0.01)) *
+         (2 * unbiased * (local(a * b) - mean_a * mean_b) + square(0.03)) /
          ((squares + square(0.01)) * (unbiased * (local(a * a + b * b) - squares) + square(0.03)));
 }
 
@@ -54,22 +55,27 @@ struct Intervals {
 };
 
 std::optional<Intervals> intervals_of(const fs::path& result) {
-  const fs::path path = fs::exists(with_suffix(result, ".h5")) ? with_suffix(result, ".h5") : result;
-  if (fs::is_directory(path) || !MappedFile(path).bytes().starts_with("\x89HDF")) return std::nullopt;
+  const fs::path path =
+      fs::exists(with_suffix(result, ".h5")) ? with_suffix(result, ".h5") : result;
+  if (fs::is_directory(path) || !MappedFile(path).bytes().starts_with("\x89HDF"))
+    return std::nullopt;
   const auto file = open_for_reading(path);
   if (!file.exist("lower") || !file.hasAttribute("level")) return std::nullopt;
-  return Intervals{open_raster(path, {.dataset = "lower"}), open_raster(path, {.dataset = "upper"}), file.getAttribute("level").read<double>()};
+  return Intervals{open_raster(path, {.dataset = "lower"}), open_raster(path, {.dataset = "upper"}),
+                   file.getAttribute("level").read<double>()};
 }
 
 }  // namespace
 
-Json evaluate(const fs::path& result, const fs::path& truth_path, std::optional<double> given_peak) {
+Json evaluate(const fs::path& result, const fs::path& truth_path,
+              std::optional<double> given_peak) {
   const auto estimate = open_raster(result);
   const auto truth = open_raster(truth_path);
   const RasterInfo& info = truth->info();
   require(info.size == estimate->info().size && info.channels == estimate->info().channels,
-          "{}: it is {} x {} x {}, and the result is {} x {} x {}", truth_path.string(), info.size.cols, info.size.rows, info.channels,
-          estimate->info().size.cols, estimate->info().size.rows, estimate->info().channels);
+          "{}: it is {} x {} x {}, and the result is {} x {} x {}", truth_path.string(),
+          info.size.cols, info.size.rows, info.channels, estimate->info().size.cols,
+          estimate->info().size.rows, estimate->info().channels);
   const double peak = given_peak ? *given_peak : peak_of(*truth);
   require(peak > 0, "{}: it is constant; give --peak", truth_path.string());
   const auto intervals = intervals_of(result);
@@ -78,7 +84,9 @@ Json evaluate(const fs::path& result, const fs::path& truth_path, std::optional<
   Average squared_error, ssim, coverage, score;
   for_each_band(*truth, [&](const Box& band, const Tensor& values) {
     const Box wider = band.grown(ssim_radius) & whole;
-    const auto read = [&](Raster& raster, const Box& box) { return raster.read(box).to(at::kDouble) / peak; };
+    const auto read = [&](Raster& raster, const Box& box) {
+      return raster.read(box).to(at::kDouble) / peak;
+    };
     const Tensor exact = values.to(at::kDouble) / peak;
     const Tensor mean = read(*estimate, wider);
     squared_error.add((crop(mean, wider, band) - exact).square());
@@ -92,8 +100,12 @@ Json evaluate(const fs::path& result, const fs::path& truth_path, std::optional<
     coverage.add((miss == 0) + 0 * miss);
     score.add(upper - lower + 2 / (1 - intervals->level) * miss);
   });
-  Json figures{{"peak", peak}, {"psnr", -10 * std::log10(squared_error.value())}, {"ssim", ssim.value()}};
-  if (intervals) figures.update({{"level", intervals->level}, {"coverage", coverage.value()}, {"interval_score", score.value()}});
+  Json figures{
+      {"peak", peak}, {"psnr", -10 * std::log10(squared_error.value())}, {"ssim", ssim.value()}};
+  if (intervals)
+    figures.update({{"level", intervals->level},
+                    {"coverage", coverage.value()},
+                    {"interval_score", score.value()}});
   return figures;
 }
 

@@ -4,12 +4,14 @@
 
 namespace tessera {
 
-Outcome inject(MPI_Comm comm, const Options& options, Injection injection, const Observer& observer) {
+Outcome inject(MPI_Comm comm, const Options& options, Injection injection,
+               const Observer& observer) {
   require(options.regions.empty(), "--regions: inject measures its own");
   Options plain = options;
   plain.output = companion(options.output, "baseline.h5");
   plain.checkpoint.clear();
-  const JobResult before = run_job(comm, {plain, observer, {}, {}, Injection{injection.count, injection.radius}});
+  const JobResult before =
+      run_job(comm, {plain, observer, {}, {}, Injection{injection.count, injection.radius}});
   if (before.outcome == Outcome::stopped || options.dry_run) return before.outcome;
   if (injection.flux[0] == 0) injection.flux = {5 * before.faint_flux, 500 * before.faint_flux};
   const JobResult after = run_job(comm, {options, observer, {}, {}, injection});
@@ -25,17 +27,21 @@ Outcome inject(MPI_Comm comm, const Options& options, Injection injection, const
       const auto with = to_vector(after.regions[row]);
       const double without = to_vector(before.regions[row])[flux];
       const double injected = injection.flux_of(std::lround(with[label]) - 1);
-      table += fmt::format("{},{},{:.6g},{:.6g},{:.6g},{:.6g}\n", with[label], with[channel], injected, with[flux] - without,
-                           with[lower] - without, with[upper] - without);
+      table +=
+          fmt::format("{},{},{:.6g},{:.6g},{:.6g},{:.6g}\n", with[label], with[channel], injected,
+                      with[flux] - without, with[lower] - without, with[upper] - without);
       shares.push_back((with[flux] - without) / injected);
       if (with[lower] - without <= injected && injected <= with[upper] - without) ++covered;
     }
     const fs::path path = companion(options.output, "sources.csv");
     write_whole(path, table);
     const auto halves = at::tensor(shares).chunk(2);
-    reporter.say("Recovered {:.0f} % of the fainter sources' flux and {:.0f} % of the brighter ones' (medians); "
-                 "{} of {} intervals cover the injected flux. See {}",
-                 100 * scalar(halves.front().median()), 100 * scalar(halves.back().median()), covered, shares.size(), path.string());
+    reporter.say(
+        "Recovered {:.0f} % of the fainter sources' flux and {:.0f} % of the brighter ones' "
+        "(medians); "
+        "{} of {} intervals cover the injected flux. See {}",
+        100 * scalar(halves.front().median()), 100 * scalar(halves.back().median()), covered,
+        shares.size(), path.string());
   });
   return Outcome::finished;
 }

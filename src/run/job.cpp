@@ -16,15 +16,19 @@ namespace tessera {
 namespace {
 
 fs::path checkpoint_path(const Options& options) {
-  return !options.checkpoint.empty() || options.output.empty() ? fs::path(options.checkpoint) : with_suffix(options.output, ".checkpoint");
+  return !options.checkpoint.empty() || options.output.empty()
+             ? fs::path(options.checkpoint)
+             : with_suffix(options.output, ".checkpoint");
 }
 
 void check_outputs(const Options& o) {
   std::vector<fs::path> outputs{checkpoint_path(o)};
   if (!o.output.empty()) {
-    require(fs::absolute(outputs[0]) != fs::absolute(hdf5_behind(o.output)), "--checkpoint {}: that is the output's name", o.checkpoint);
+    require(fs::absolute(outputs[0]) != fs::absolute(hdf5_behind(o.output)),
+            "--checkpoint {}: that is the output's name", o.checkpoint);
     std::ranges::copy(files_of(o.output), std::back_inserter(outputs));
-    for (const char* ending : {"preview.png", "regions.csv", "trace.nc"}) outputs.push_back(companion(o.output, ending));
+    for (const char* ending : {"preview.png", "regions.csv", "trace.nc"})
+      outputs.push_back(companion(o.output, ending));
   }
   check_not_among(outputs, input_files(o));
 }
@@ -50,17 +54,21 @@ class Job {
         log_(log),
         reporter_(log.around(request.observer), comm_.is_root()),
         checkpoint_(comm_, checkpoint_path(request.options), request.options.restart, reporter_),
-        problem_(machine, open_input(comm_, request), with_saved_tile(request.options, checkpoint_), request.extensions,
-                 request.injection ? &*request.injection : nullptr, reporter_) {
+        problem_(machine, open_input(comm_, request), with_saved_tile(request.options, checkpoint_),
+                 request.extensions, request.injection ? &*request.injection : nullptr, reporter_) {
     const Options& options = problem_.options;
     checkpoint_.check_identity(problem_.identity);
-    if (problem_.posterior.prior.kind == PriorKind::network && problem_.plan.method != Method::admm && !options.no_calibration) {
+    if (problem_.posterior.prior.kind == PriorKind::network &&
+        problem_.plan.method != Method::admm && !options.no_calibration) {
       const Trial& trial = trial_.emplace(problem_);
       // A trial that has gone further than is now wanted starts again.
-      const bool is_ahead = checkpoint_.saved<Index>("/stages/calibrating/counters/draws") > trial.plan().draws * trial.plan().chains;
-      add_stage("calibrating", is_ahead ? -1 : trial.checksum(), trial.posterior(), trial.plan(), trial.records());
+      const bool is_ahead = checkpoint_.saved<Index>("/stages/calibrating/counters/draws") >
+                            trial.plan().draws * trial.plan().chains;
+      add_stage("calibrating", is_ahead ? -1 : trial.checksum(), trial.posterior(), trial.plan(),
+                trial.records());
     }
-    add_stage("sampling", 0, problem_.posterior, problem_.plan, {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr});
+    add_stage("sampling", 0, problem_.posterior, problem_.plan,
+              {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr});
     clock_.expect_checkpoint_of(problem_.memory.bytes_per_rank - problem_.memory.fixed_bytes);
     announce(machine);
   }
@@ -81,7 +89,8 @@ class Job {
  private:
   Sampling& main() { return *stages_.back().sampling; }
 
-  void add_stage(const std::string& name, Index key, const Posterior& posterior, const Plan& plan, Records records) {
+  void add_stage(const std::string& name, Index key, const Posterior& posterior, const Plan& plan,
+                 Records records) {
     const Index layers = checkpoint_.saved<Index>("/stages/" + name + "/layers").value_or(0);
     stages_.push_back({name, key, std::make_unique<Sampling>(posterior, plan, records, layers)});
   }
@@ -89,17 +98,25 @@ class Job {
   void announce(const Machine& machine) const {
     const Plan& plan = problem_.plan;
     const auto& denoiser = problem_.model.denoiser;
-    reporter_.say("Method {}, prior {}: {} draws, {} sweeps; {} tiles on {} ranks of {} threads, {}", name_of(plan.method),
-                  denoiser ? denoiser->traits().name + " in " + problem_.options.precision : problem_.options.prior, plan.draws * plan.chains,
-                  plan.length() * (plan.is_chain() ? plan.chains : plan.draws), problem_.geometry.tiling.count(), comm_.size(),
-                  machine.threads(), machine.device().str());
+    reporter_.say(
+        "Method {}, prior {}: {} draws, {} sweeps; {} tiles on {} ranks of {} threads, {}",
+        name_of(plan.method),
+        denoiser ? denoiser->traits().name + " in " + problem_.options.precision
+                 : problem_.options.prior,
+        plan.draws * plan.chains, plan.length() * (plan.is_chain() ? plan.chains : plan.draws),
+        problem_.geometry.tiling.count(), comm_.size(), machine.threads(), machine.device().str());
   }
 
   void resume() {
     const Plan& plan = problem_.plan;
-    const Index drawn = checkpoint_.saved<Index>("/stages/sampling/counters/draws").value_or(0) / plan.chains;
-    require(drawn <= plan.draws, "--draws {}: the checkpoint already has {}; ask for that many or more, or use --restart", plan.draws, drawn);
-    if (checkpoint_.load(stages_)) reporter_.say("Resuming from the checkpoint, at {:.0f} %", 100 * main().done());
+    const Index drawn =
+        checkpoint_.saved<Index>("/stages/sampling/counters/draws").value_or(0) / plan.chains;
+    require(
+        drawn <= plan.draws,
+        "--draws {}: the checkpoint already has {}; ask for that many or more, or use --restart",
+        plan.draws, drawn);
+    if (checkpoint_.load(stages_))
+      reporter_.say("Resuming from the checkpoint, at {:.0f} %", 100 * main().done());
   }
 
   JobResult predict() {
@@ -109,8 +126,11 @@ class Job {
     const auto values = static_cast<double>(posterior.channels() * problem_.geometry.output.area());
     constexpr double seconds_to_deliver_a_value = 1e-7;
     seconds += seconds_to_deliver_a_value * values / (comm_.size() * posterior.machine().threads());
-    reporter_.say("Dry run: the inputs are fine. The job needs about {} of memory for each rank, {} of disk, and {}",
-                  format_bytes(problem_.memory.bytes_per_rank), format_bytes(45 * values), format_duration(seconds));
+    reporter_.say(
+        "Dry run: the inputs are fine. The job needs about {} of memory for each rank, {} of disk, "
+        "and {}",
+        format_bytes(problem_.memory.bytes_per_rank), format_bytes(45 * values),
+        format_duration(seconds));
     return {Outcome::finished};
   }
 
@@ -130,12 +150,15 @@ class Job {
       sampling.advance();
       has_advanced_ = true;
       clock_.note_sweep(sweep_clock.seconds());
-      reporter_.show({stage.name, sampling.done(), stage_clock.seconds() * (1 - sampling.done()) / (sampling.done() - at_first)});
+      reporter_.show(
+          {stage.name, sampling.done(),
+           stage_clock.seconds() * (1 - sampling.done()) / (sampling.done() - at_first)});
     }
     sampling.release_scratch();
     timings_[stage.name] = stage_clock.seconds();
     const auto phases = PhaseTimer::totals();
-    for (std::size_t i = 0; i < phases.size(); ++i) timings_["phases"][phase_names.at(i)] = phases.at(i) - phases_before.at(i);
+    for (std::size_t i = 0; i < phases.size(); ++i)
+      timings_["phases"][phase_names.at(i)] = phases.at(i) - phases_before.at(i);
     return true;
   }
 
@@ -148,37 +171,51 @@ class Job {
   }
 
   JobResult stop() {
-    reporter_.say("Stopped at {:.0f} %; the same command resumes from {}", 100 * main().done(), checkpoint_path(problem_.options).string());
+    reporter_.say("Stopped at {:.0f} %; the same command resumes from {}", 100 * main().done(),
+                  checkpoint_path(problem_.options).string());
     return {Outcome::stopped};
   }
 
   JobResult deliver() {
     const Posterior& posterior = problem_.posterior;
-    Results results(problem_, main(), trial_ ? std::optional(trial_->calibrate(*stages_.front().sampling)) : std::nullopt);
+    Results results(
+        problem_, main(),
+        trial_ ? std::optional(trial_->calibrate(*stages_.front().sampling)) : std::nullopt);
     std::map<std::string, Field> kept;
     if (request_.image) {
-      for (const auto& name : results.image_names()) kept.emplace(name, Field(*posterior.layout, posterior.channels()));
+      for (const auto& name : results.image_names())
+        kept.emplace(name, Field(*posterior.layout, posterior.channels()));
     }
     const auto keep = [&](const Tile& tile, const Results::Images& images) {
       for (auto& [name, field] : kept) field.set(tile, images.at(name));
     };
     timings_["peak_memory"] = comm_.max(peak_memory());
-    problem_.options.output.empty() ? results.produce(keep) : results.write(timings_, reporter_, keep);
-    for (const std::string& line : verdict(results.figures(), problem_.plan)) reporter_.say("{}", line);
-    if (!problem_.options.output.empty()) reporter_.say("Wrote {} in {}", problem_.options.output, format_duration(clock_.seconds()));
+    problem_.options.output.empty() ? results.produce(keep)
+                                    : results.write(timings_, reporter_, keep);
+    for (const std::string& line : verdict(results.figures(), problem_.plan))
+      reporter_.say("{}", line);
+    if (!problem_.options.output.empty())
+      reporter_.say("Wrote {} in {}", problem_.options.output, format_duration(clock_.seconds()));
 
-    JobResult result{.outcome = Outcome::finished, .regions = results.regions(), .faint_flux = faint_flux()};
+    JobResult result{
+        .outcome = Outcome::finished, .regions = results.regions(), .faint_flux = faint_flux()};
     for (const auto& [name, field] : kept) {
-      for (const Tensor& image : gather(field, {{problem_.geometry.output}})) result.images[name] = image;
+      for (const Tensor& image : gather(field, {{problem_.geometry.output}}))
+        result.images[name] = image;
     }
     return result;
   }
 
   double faint_flux() const {
     const Posterior& posterior = problem_.posterior;
-    const Box window = Box::of({1, 1}).grown(posterior.optics->reach()).coarsened(problem_.geometry.stride).refined(problem_.geometry.stride);
-    const Tensor point = reframe(at::ones({posterior.channels(), 1, 1}), Box::of({1, 1}), window, 0);
-    return scalar((posterior.noise * posterior.units.scale).max()) / scalar(posterior.optics->apply(point, window).max());
+    const Box window = Box::of({1, 1})
+                           .grown(posterior.optics->reach())
+                           .coarsened(problem_.geometry.stride)
+                           .refined(problem_.geometry.stride);
+    const Tensor point =
+        reframe(at::ones({posterior.channels(), 1, 1}), Box::of({1, 1}), window, 0);
+    return scalar((posterior.noise * posterior.units.scale).max()) /
+           scalar(posterior.optics->apply(point, window).max());
   }
 
   const Comm& comm_;
@@ -202,7 +239,9 @@ JobResult run_job(MPI_Comm comm, const JobRequest& request) {
   JobClock clock(options);
   int support = 0;
   MPI_Query_thread(&support);
-  const Machine machine(comm, support < MPI_THREAD_SERIALIZED ? 1 : static_cast<int>(options.threads.value_or(0)), options.device);
+  const Machine machine(
+      comm, support < MPI_THREAD_SERIALIZED ? 1 : static_cast<int>(options.threads.value_or(0)),
+      options.device);
 
   std::list<FileLock> claims;
   JobLog log;
@@ -216,7 +255,8 @@ JobResult run_job(MPI_Comm comm, const JobRequest& request) {
   log.add("start", {{"ranks", machine.comm().size()}, {"version", TESSERA_VERSION}});
   try {
     JobResult result = Job(machine, request, clock, log).run();
-    log.add(result.outcome == Outcome::finished ? "finished" : "stopped", {{"peak_memory", machine.comm().max(peak_memory())}});
+    log.add(result.outcome == Outcome::finished ? "finished" : "stopped",
+            {{"peak_memory", machine.comm().max(peak_memory())}});
     return result;
   } catch (const Error& error) {
     log.add("failed", {{"text", error.what()}});

@@ -11,7 +11,8 @@ namespace {
 double limit_of(const Options& options) {
   if (!options.time_limit.empty()) return parse_duration("--time-limit", options.time_limit);
   const char* end = std::getenv("SLURM_JOB_END_TIME");
-  const double epoch = to_number(end == nullptr ? "" : end).value_or(std::numeric_limits<double>::infinity());
+  const double epoch =
+      to_number(end == nullptr ? "" : end).value_or(std::numeric_limits<double>::infinity());
   constexpr double requeueing = 10;  // The job script needs a moment too.
   return epoch - static_cast<double>(std::time(nullptr)) - requeueing;
 }
@@ -19,7 +20,8 @@ double limit_of(const Options& options) {
 }  // namespace
 
 JobClock::JobClock(const Options& options)
-    : limit_(limit_of(options)), interval_(parse_duration("--checkpoint-every", options.checkpoint_every)) {}
+    : limit_(limit_of(options)),
+      interval_(parse_duration("--checkpoint-every", options.checkpoint_every)) {}
 
 void JobClock::expect_checkpoint_of(double bytes) {
   constexpr double slow_disk = 100e6;  // Bytes a second.
@@ -34,9 +36,12 @@ void JobClock::note_checkpoint(double seconds) {
 
 bool JobClock::checkpoint_is_due() const {
   // Writing takes under a twentieth of the run, unless every sweep was asked for.
-  return interval_ == 0 || since_checkpoint_.seconds() >= std::max(interval_, is_timed_ ? 20 * checkpoint_ : 0);
+  return interval_ == 0 ||
+         since_checkpoint_.seconds() >= std::max(interval_, is_timed_ ? 20 * checkpoint_ : 0);
 }
 
-bool JobClock::must_stop(double checkpoints) const { return seconds() + 1.5 * sweep_ + 2 * checkpoints * checkpoint_ >= limit_; }
+bool JobClock::must_stop(double checkpoints) const {
+  return seconds() + 1.5 * sweep_ + 2 * checkpoints * checkpoint_ >= limit_;
+}
 
 }  // namespace tessera

@@ -21,13 +21,16 @@ Tensor read_all(const HighFive::File& file, const std::string& name) {
 /// From values to 0 to 1: linear, or like a logarithm if a few pixels are far above the rest.
 class Stretch {
  public:
-  Stretch(const Tensor& sample, double black) : black_(black), range_(finite_quantile(sample, 0.9995) - black) {
+  Stretch(const Tensor& sample, double black)
+      : black_(black), range_(finite_quantile(sample, 0.9995) - black) {
     const double most = finite_quantile(sample, 0.9) - black;
     if (most > 0 && range_ > 5 * most) softening_ = range_ / most;
   }
 
   Tensor operator()(const Tensor& values) const {
-    return (((values - black_) / range_ * softening_).asinh() / std::asinh(softening_)).nan_to_num(0).clamp(0, 1);
+    return (((values - black_) / range_ * softening_).asinh() / std::asinh(softening_))
+        .nan_to_num(0)
+        .clamp(0, 1);
   }
 
  private:
@@ -37,7 +40,11 @@ class Stretch {
 };
 
 /// Black through red and yellow to white.
-Tensor heat(const Tensor& level) { return (level.mean(0, true) * per_channel({2.2, 1.9, 2.6}, at::kCPU) - per_channel({0, 0.8, 1.6}, at::kCPU)).clamp(0, 1); }
+Tensor heat(const Tensor& level) {
+  return (level.mean(0, true) * per_channel({2.2, 1.9, 2.6}, at::kCPU) -
+          per_channel({0, 0.8, 1.6}, at::kCPU))
+      .clamp(0, 1);
+}
 
 /// Blue at -4, white at 0, red at 4.
 Tensor signed_colours(const Tensor& residual) {
@@ -48,7 +55,9 @@ Tensor signed_colours(const Tensor& residual) {
 }  // namespace
 
 Preview::Preview(const Box& box, Index channels)
-    : box_(box), channels_(channels == 3 ? 3 : 1), factor_(ceil_div(box.size().longest(), overview_side)) {}
+    : box_(box),
+      channels_(channels == 3 ? 3 : 1),
+      factor_(ceil_div(box.size().longest(), overview_side)) {}
 
 Box Preview::crop_box(Index number) const {
   const Size size{std::min(crop_side, box_.rows()), std::min(crop_side, box_.cols())};
@@ -57,8 +66,10 @@ Box Preview::crop_box(Index number) const {
 }
 
 std::vector<SharedFile::Array> Preview::arrays() const {
-  return {{"preview/overview", {panel_count, channels_, ceil_div(box_.rows(), factor_), ceil_div(box_.cols(), factor_)}},
-          {"preview/crops", {crops, panel_count, channels_, crop_box(0).rows(), crop_box(0).cols()}}};
+  return {
+      {"preview/overview",
+       {panel_count, channels_, ceil_div(box_.rows(), factor_), ceil_div(box_.cols(), factor_)}},
+      {"preview/crops", {crops, panel_count, channels_, crop_box(0).rows(), crop_box(0).cols()}}};
 }
 
 void Preview::put(SharedFile& file, const Box& core, const Tensor& panels) const {
@@ -66,7 +77,9 @@ void Preview::put(SharedFile& file, const Box& core, const Tensor& panels) const
   for (Index number = 0; number < crops; ++number) {
     const Box box = crop_box(number);
     const Box part = box & core;
-    if (!part.empty()) file.write("preview/crops", {number, 0, 0, part.top - box.top, part.left - box.left}, crop(shown, core, part));
+    if (!part.empty())
+      file.write("preview/crops", {number, 0, 0, part.top - box.top, part.left - box.left},
+                 crop(shown, core, part));
   }
   // A pixel of the overview belongs to the tile that holds its corner.
   Box part = core & box_;
@@ -74,8 +87,10 @@ void Preview::put(SharedFile& file, const Box& core, const Tensor& panels) const
   part.left = box_.left + round_up(part.left - box_.left, factor_);
   if (part.empty()) return;
   const Tensor values = crop(shown, core, part);
-  file.write("preview/overview", {0, 0, (part.top - box_.top) / factor_, (part.left - box_.left) / factor_},
-             shrink(values.nan_to_num(0), factor_) / shrink(values.isfinite().to(at::kFloat), factor_));
+  file.write(
+      "preview/overview",
+      {0, 0, (part.top - box_.top) / factor_, (part.left - box_.left) / factor_},
+      shrink(values.nan_to_num(0), factor_) / shrink(values.isfinite().to(at::kFloat), factor_));
 }
 
 std::vector<std::vector<Tensor>> preview_pictures(const HighFive::File& result) {
@@ -87,7 +102,9 @@ std::vector<std::vector<Tensor>> preview_pictures(const HighFive::File& result) 
   std::vector<std::vector<Tensor>> pictures;
   for (const Tensor& stored : views) {
     const Tensor view = rows_run_up ? stored.flip(-2) : stored;
-    pictures.push_back({with_channels(brightness(view[0]), 3), with_channels(brightness(view[1]), 3), heat(width(view[2])), signed_colours(view[3])});
+    pictures.push_back({with_channels(brightness(view[0]), 3),
+                        with_channels(brightness(view[1]), 3), heat(width(view[2])),
+                        signed_colours(view[3])});
   }
   return pictures;
 }

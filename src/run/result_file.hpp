@@ -22,11 +22,13 @@ class ResultFile {
   static constexpr int format_version = 1;
 
   /// Rows and columns are added to the shapes of `images`. `others` are taken as they are.
-  ResultFile(const Comm& comm, const fs::path& output, const Box& box, std::vector<SharedFile::Array> images,
+  ResultFile(const Comm& comm, const fs::path& output, const Box& box,
+             std::vector<SharedFile::Array> images,
              const std::vector<SharedFile::Array>& others = {});
 
   /// `values` cover `core`, and start at `leading` on the axes before the rows. Thread-safe.
-  void put(const std::string& name, const Box& core, const Tensor& values, std::vector<Index> leading = {0});
+  void put(const std::string& name, const Box& core, const Tensor& values,
+           std::vector<Index> leading = {0});
   SharedFile& file() { return file_; }
   void finish(const Json& attributes, const std::function<void(HighFive::File&)>& annotate = {});
   /// For a file that is nothing but images: finishes it, exports it, and leaves only the output.

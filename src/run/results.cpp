@@ -12,23 +12,28 @@ namespace {
 
 std::string to_csv(const Tensor& table) {
   std::string text = fmt::format("{}\n", fmt::join(Results::region_columns, ","));
-  for (const Tensor& row : table.unbind()) text += fmt::format("{:.9g}\n", fmt::join(to_vector(row), ","));
+  for (const Tensor& row : table.unbind())
+    text += fmt::format("{:.9g}\n", fmt::join(to_vector(row), ","));
   return text;
 }
 
 template <class Names>
-void write_table(HighFive::File& file, const std::string& name, const Tensor& table, const Names& columns) {
+void write_table(HighFive::File& file, const std::string& name, const Tensor& table,
+                 const Names& columns) {
   auto root = file.getGroup("/");
-  write_array(root, name, table).createAttribute("columns", std::vector<std::string>(columns.begin(), columns.end()));
+  write_array(root, name, table)
+      .createAttribute("columns", std::vector<std::string>(columns.begin(), columns.end()));
 }
 
 }  // namespace
 
-Results::Results(const Problem& problem, const Sampling& sampling, std::optional<Calibration> calibration)
+Results::Results(const Problem& problem, const Sampling& sampling,
+                 std::optional<Calibration> calibration)
     : problem_(problem),
       sampling_(sampling),
       calibration_(std::move(calibration)),
-      figures_(problem.posterior.machine().comm().ask_root([&] { return chain_figures(sampling); })) {}
+      figures_(
+          problem.posterior.machine().comm().ask_root([&] { return chain_figures(sampling); })) {}
 
 std::vector<std::string> Results::image_names() const {
   if (problem_.plan.method == Method::admm) return {"mean"};
@@ -40,7 +45,8 @@ Results::Images Results::images_of(const Summary& summary, const Tensor& half_wi
   const Units& units = posterior.units;
   const Tensor outside = (summary.flags & int{outside_footprint}) > 0;
   const auto level = [&](Tensor standard) {
-    if (posterior.prior.lower_bound.defined()) standard = at::maximum(standard, posterior.prior.lower_bound);
+    if (posterior.prior.lower_bound.defined())
+      standard = at::maximum(standard, posterior.prior.lower_bound);
     standard = units.to_input(standard).masked_fill_(outside, not_a_number);
     return problem_.options.nonnegative ? standard.relu_() : standard;
   };
@@ -65,7 +71,8 @@ void Results::produce(const std::function<void(const Tile&, const Images&)>& use
   if (problem_.regions) sums.emplace(*problem_.regions, 2 * problem_.posterior.channels());
   for_each_tile(layout, {}, [&](const Tile& tile) {
     const Summary summary = summarise(tile);
-    const Tensor half_width = calibration_ ? calibration_->pixels(summary.cues) : raw * summary.deviation;
+    const Tensor half_width =
+        calibration_ ? calibration_->pixels(summary.cues) : raw * summary.deviation;
     fit.add(tile.core, summary, half_width);
     if (sums) sums->add(tile, at::cat({half_width, summary.cues[noise_cue]}).square_());
     use(tile, images_of(summary, half_width));
@@ -79,27 +86,36 @@ void Results::produce(const std::function<void(const Tile&, const Images&)>& use
 Tensor Results::tabulate_regions(const Tensor& sums) const {
   const Regions& regions = problem_.regions.value();
   const Index channels = problem_.posterior.channels();
-  const Tensor draws = at::tensor(sampling_.fluxes(), at::kDouble).view({-1, regions.count(), channels});
+  const Tensor draws =
+      at::tensor(sampling_.fluxes(), at::kDouble).view({-1, regions.count(), channels});
   const Tensor deviation = draws.std(0, /*unbiased=*/draws.size(0) > 1);
-  const Tensor half_width = calibration_ ? calibration_->regions(region_cues(deviation, sums.chunk(2, 1)[0], sums.chunk(2, 1)[1]))
-                                         : normal_quantile(problem_.options.level) * deviation;
-  const auto row = [](const Tensor& per_channel) { return per_channel.to(at::kCPU, at::kDouble).view({1, -1}); };
+  const Tensor half_width =
+      calibration_
+          ? calibration_->regions(region_cues(deviation, sums.chunk(2, 1)[0], sums.chunk(2, 1)[1]))
+          : normal_quantile(problem_.options.level) * deviation;
+  const auto row = [](const Tensor& per_channel) {
+    return per_channel.to(at::kCPU, at::kDouble).view({1, -1});
+  };
   const Tensor scale = row(problem_.posterior.units.scale);
   const Tensor area = regions.areas.unsqueeze(1);
   const Tensor flux = draws.mean(0) * scale + area * row(problem_.posterior.units.offset);
-  return at::stack(at::broadcast_tensors({regions.names.unsqueeze(1).to(at::kDouble), row(at::arange(channels)), area, flux,
-                                          deviation * scale, flux - half_width * scale, flux + half_width * scale}), 2).flatten(0, 1);
+  return at::stack(at::broadcast_tensors({regions.names.unsqueeze(1).to(at::kDouble),
+                                          row(at::arange(channels)), area, flux, deviation * scale,
+                                          flux - half_width * scale, flux + half_width * scale}),
+                   2)
+      .flatten(0, 1);
 }
 
 Json Results::attributes() const {
   const Plan& plan = problem_.plan;
   const Prior& prior = problem_.posterior.prior;
   const bool has_network = prior.kind == PriorKind::network;
-  const bool denoised = plan.method == Method::cycles || plan.method == Method::pnp_sgs || (has_network && plan.method == Method::admm);
+  const bool denoised = plan.method == Method::cycles || plan.method == Method::pnp_sgs ||
+                        (has_network && plan.method == Method::admm);
   const Tensor scale = problem_.posterior.units.scale.to(at::kCPU, at::kDouble).flatten();
   Json attributes{{"settings", to_toml(problem_.options)},
                   {"inputs", input_files(problem_.options)},
-{"metadata", problem_.metadata},
+                  {"metadata", problem_.metadata},
                   {"network_calls", has_network ? plan.calls() : 0},
                   {"summarises", denoised ? "z" : "x"},
                   {"final_rho", to_vector(at::tensor(plan.rho, at::kDouble) * scale)},
@@ -108,28 +124,38 @@ Json Results::attributes() const {
                   {"diagnostics", figures_},
                   {"verdict", fmt::to_string(fmt::join(verdict(figures_, plan), "\n"))}};
   if (!has_network) {
-    attributes["prior_weight"] = to_vector(prior.weight.cpu().flatten() / scale.pow(prior.kind == PriorKind::gaussian ? 2 : 1));
+    attributes["prior_weight"] = to_vector(prior.weight.cpu().flatten() /
+                                           scale.pow(prior.kind == PriorKind::gaussian ? 2 : 1));
   }
-  for (const Role role : {Role::model, Role::content, Role::free}) attributes.update(settings_of(problem_.options, role));
+  for (const Role role : {Role::model, Role::content, Role::free})
+    attributes.update(settings_of(problem_.options, role));
   return attributes;
 }
 
-void Results::write(const Json& timings, const Reporter& reporter, const std::function<void(const Tile&, const Images&)>& also_use) {
+void Results::write(const Json& timings, const Reporter& reporter,
+                    const std::function<void(const Tile&, const Images&)>& also_use) {
   const Posterior& posterior = problem_.posterior;
   const Comm& comm = posterior.machine().comm();
   const fs::path output = problem_.options.output;
   const Preview preview(problem_.geometry.output, posterior.channels());
   std::vector<SharedFile::Array> arrays;
-  for (const auto& name : image_names()) arrays.push_back({name, {posterior.channels()}, name == "flags" ? at::kByte : at::kFloat});
-  if (!sampling_.draws().empty()) arrays.push_back({"draws", {std::ssize(sampling_.draws()), posterior.channels()}});
+  for (const auto& name : image_names())
+    arrays.push_back({name, {posterior.channels()}, name == "flags" ? at::kByte : at::kFloat});
+  if (!sampling_.draws().empty())
+    arrays.push_back({"draws", {std::ssize(sampling_.draws()), posterior.channels()}});
 
   ResultFile file(comm, output, problem_.geometry.output, arrays, preview.arrays());
   produce([&](const Tile& tile, const Images& images) {
     for (const auto& name : image_names()) file.put(name, tile.core, images.at(name));
     for (Index number = 0; const Field& draw : sampling_.draws()) {
-      file.put("draws", tile.core, posterior.units.to_input(draw[tile]).masked_fill_(images.at("mean").isnan(), not_a_number), {number++, 0});
+      file.put("draws", tile.core,
+               posterior.units.to_input(draw[tile])
+                   .masked_fill_(images.at("mean").isnan(), not_a_number),
+               {number++, 0});
     }
-    preview.put(file.file(), tile.core, at::stack({images.at("input"), images.at("mean"), images.at("upper") - images.at("lower"), images.at("residual")}));
+    preview.put(file.file(), tile.core,
+                at::stack({images.at("input"), images.at("mean"),
+                           images.at("upper") - images.at("lower"), images.at("residual")}));
     also_use(tile, images);
   });
   Json all = attributes();

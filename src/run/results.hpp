@@ -9,7 +9,8 @@ namespace tessera {
 class Results {
  public:
   using Images = std::map<std::string, Tensor>;
-  static constexpr std::array region_columns{"label", "channel", "area", "flux", "std", "lower", "upper"};
+  static constexpr std::array region_columns{"label", "channel", "area", "flux",
+                                             "std",   "lower",   "upper"};
 
   Results(const Problem& problem, const Sampling& sampling, std::optional<Calibration> calibration);
 
@@ -24,7 +25,8 @@ class Results {
   Json attributes() const;
 
   /// Produces the output and the files beside it.
-  void write(const Json& timings, const Reporter& reporter, const std::function<void(const Tile&, const Images&)>& also_use);
+  void write(const Json& timings, const Reporter& reporter,
+             const std::function<void(const Tile&, const Images&)>& also_use);
 
  private:
   Images images_of(const Summary& summary, const Tensor& half_width) const;

@@ -17,7 +17,8 @@ class Truth {
   explicit Truth(const Simulation& simulation) : simulation_(simulation) {
     const Options& options = simulation.options;
     if (!options.input.empty()) {
-      file_ = open_raster(options.input, {options.hdu, options.dataset, options.plane, options.bands});
+      file_ =
+          open_raster(options.input, {options.hdu, options.dataset, options.plane, options.bands});
       info_ = file_->info();
       return;
     }
@@ -25,7 +26,8 @@ class Truth {
     const auto sides = split(simulation.size, 'x');
     const auto side = [&](std::string_view text) {
       const double length = to_number(text).value_or(0);
-      require(sides.size() <= 2 && length >= 1 && length <= longest_image_side, "--size {}: write WIDTHxHEIGHT, like 2048x1024", simulation.size);
+      require(sides.size() <= 2 && length >= 1 && length <= longest_image_side,
+              "--size {}: write WIDTHxHEIGHT, like 2048x1024", simulation.size);
       return static_cast<Index>(length);
     };
     require(!sides.empty(), "--size needs a value");
@@ -44,7 +46,8 @@ class Truth {
     const std::scoped_lock lock(mutex_);
     const Box inside = box & Box::of(info_.size);
     const Tensor values = file_->read(inside);
-    require(!any_true(~values.isfinite()), "{}: a clean image has no lost pixels", simulation_.options.input);
+    require(!any_true(~values.isfinite()), "{}: a clean image has no lost pixels",
+            simulation_.options.input);
     return mirrored(values, inside, box);
   }
 
@@ -65,7 +68,9 @@ Tensor degrade(Tensor model, const Simulation& simulation, const Box& core) {
   }
   model = model + deviation * (key / "noise").normal_like(model, core);
   if (options.saturation) model.clamp_max_(*options.saturation);
-  if (simulation.lost > 0) model.masked_fill_((key / "lost").uniform_like(model.narrow(0, 0, 1), core) < simulation.lost, not_a_number);
+  if (simulation.lost > 0)
+    model.masked_fill_((key / "lost").uniform_like(model.narrow(0, 0, 1), core) < simulation.lost,
+                       not_a_number);
   return simulation.integer ? model.round_().clamp_(0, 65535).to(at::kUInt16) : model;
 }
 
@@ -75,8 +80,10 @@ void simulate(const Machine& machine, const Simulation& simulation, const Report
   const Comm& comm = machine.comm();
   const Options& options = simulation.options;
   check_options(options);
-  require(options.noise.empty() || to_number(options.noise) >= 0, "--noise {}: give a deviation", options.noise);
-  require(!simulation.integer || simulation.lost == 0, "--integer has no value to mark --lost pixels with");
+  require(options.noise.empty() || to_number(options.noise) >= 0, "--noise {}: give a deviation",
+          options.noise);
+  require(!simulation.integer || simulation.lost == 0,
+          "--integer has no value to mark --lost pixels with");
   comm.on_root([&] {
     for (const std::string& output : {options.output, simulation.truth}) {
       if (output.empty()) continue;
@@ -95,17 +102,24 @@ void simulate(const Machine& machine, const Simulation& simulation, const Report
   const Box frame = layout.tiling().frame();
   const OperatorPointer optics = Optics(comm, options, info.channels, reporter).over(frame);
 
-  ResultFile observed(comm, options.output, frame.coarsened(stride), {{"image", {info.channels}, simulation.integer ? at::kUInt16 : at::kFloat}});
+  ResultFile observed(comm, options.output, frame.coarsened(stride),
+                      {{"image", {info.channels}, simulation.integer ? at::kUInt16 : at::kFloat}});
   std::optional<ResultFile> clean;
-  if (!simulation.truth.empty()) clean.emplace(comm, simulation.truth, frame, std::vector<SharedFile::Array>{{"image", {info.channels}}});
+  if (!simulation.truth.empty())
+    clean.emplace(comm, simulation.truth, frame,
+                  std::vector<SharedFile::Array>{{"image", {info.channels}}});
   for_each_tile(layout, {}, [&](const Tile& tile) {
     const Box window = fast_window(tile.core.grown(optics->reach()), stride);
     const Tensor scene = truth.value().on(window);
     if (clean) clean->put("image", tile.core, crop(scene, window, tile.core));
-    observed.put("image", tile.core.coarsened(stride), degrade(crop(optics->apply(scene, window), window, tile.core), simulation, tile.core));
+    observed.put(
+        "image", tile.core.coarsened(stride),
+        degrade(crop(optics->apply(scene, window), window, tile.core), simulation, tile.core));
   });
-  const bool same_units = simulation.scale == 1 && simulation.offset == 0 && info.metadata.contains("white");
-  const Json attributes{{"metadata", same_units ? Json{{"white", info.metadata["white"]}} : Json::object()}};
+  const bool same_units =
+      simulation.scale == 1 && simulation.offset == 0 && info.metadata.contains("white");
+  const Json attributes{
+      {"metadata", same_units ? Json{{"white", info.metadata["white"]}} : Json::object()}};
   observed.deliver(attributes, reporter);
   if (clean) clean->deliver(attributes, reporter);
   reporter.say("Wrote {}: {} x {} pixels", options.output, size.cols / stride, size.rows / stride);

@@ -30,8 +30,10 @@ void simulate(const Machine& machine, const Simulation& simulation, const Report
 /// intervals. Without a `peak`, it is the truth's range, or 255 for an 8-bit truth.
 Json evaluate(const fs::path& result, const fs::path& truth, std::optional<double> peak);
 
-/// Collective. Restores the input with and without the sources, and writes and tells what came back.
-Outcome inject(MPI_Comm comm, const Options& options, Injection injection, const Observer& observer);
+/// Collective. Restores the input with and without the sources, and writes and tells what came
+/// back.
+Outcome inject(MPI_Comm comm, const Options& options, Injection injection,
+               const Observer& observer);
 
 /// For one rank. One HTML page that needs no other file.
 void write_report(const fs::path& result, const fs::path& page);

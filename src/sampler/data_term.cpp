@@ -9,7 +9,9 @@ namespace {
 constexpr double split_width = 0.3;
 
 Readings cropped(const Readings& readings, const Box& window, const Box& part) {
-  const auto cut = [&](const Tensor& image) { return image.defined() ? crop(image, window, part) : image; };
+  const auto cut = [&](const Tensor& image) {
+    return image.defined() ? crop(image, window, part) : image;
+  };
   return {cut(readings.value), cut(readings.seen), cut(readings.deviation)};
 }
 
@@ -24,8 +26,9 @@ DataTerm::DataTerm(const Posterior& posterior, const Plan& plan, const Field& x)
   const Likelihood& likelihood = *posterior.likelihood;
   if (!likelihood.follows_level() && !posterior.deviation && posterior.optics->is_stationary()) {
     for_each_tile(x.layout(), {}, [&](const Tile& tile) {
-      is_plain_[tile.slot] = static_cast<char>(!any_true(readings_.all(tile).seen == 0) &&
-                                               readings_.box(tile).contains(tile.core.grown(plan.halo)));
+      is_plain_[tile.slot] =
+          static_cast<char>(!any_true(readings_.all(tile).seen == 0) &&
+                            readings_.box(tile).contains(tile.core.grown(plan.halo)));
     });
   }
   if (!is_chain_ || likelihood.is_gaussian()) return;
@@ -34,7 +37,9 @@ DataTerm::DataTerm(const Posterior& posterior, const Plan& plan, const Field& x)
     const Tensor rho = split_rho(core);
     return Split::Local{make_misfit(posterior_.likelihood, core), rho, core.value + rho};
   };
-  split_.emplace(Split::Definition{"model", posterior.optics, posterior.channels(), on, shape_, Method::sgs}, x);
+  split_.emplace(
+      Split::Definition{"model", posterior.optics, posterior.channels(), on, shape_, Method::sgs},
+      x);
 }
 
 Tensor DataTerm::split_rho(const Readings& readings) const {
@@ -44,8 +49,10 @@ Tensor DataTerm::split_rho(const Readings& readings) const {
 void DataTerm::start(const Sweep& sweep, Field& image) const {
   sweep.for_each(image.layout(), {}, [&](const Tile& tile) {
     const Readings readings = readings_.all(tile);
-    const Tensor filled = fill_holes(readings.value.masked_fill(readings.seen == 0, not_a_number), 0.5);
-    image.set(tile, crop(enlarge(box_mean(filled, 1), posterior_.optics->stride()), readings_.box(tile), tile.core));
+    const Tensor filled =
+        fill_holes(readings.value.masked_fill(readings.seen == 0, not_a_number), 0.5);
+    image.set(tile, crop(enlarge(box_mean(filled, 1), posterior_.optics->stride()),
+                         readings_.box(tile), tile.core));
   });
 }
 
@@ -58,17 +65,21 @@ std::vector<Windows*> DataTerm::with_inputs(std::vector<Windows*> inputs) {
   return inputs;
 }
 
-GaussianData DataTerm::gaussian(const Tile& tile, const Readings& readings, const Tensor& image, const Tensor& doubt) const {
+GaussianData DataTerm::gaussian(const Tile& tile, const Readings& readings, const Tensor& image,
+                                const Tensor& doubt) const {
   if (split_) return {split_->targets()[tile.slot], split_rho(readings).square(), readings.seen};
   const Likelihood& likelihood = *posterior_.likelihood;
   const bool fixed = is_chain_ || !likelihood.follows_level();
-  return likelihood.near(readings, fixed ? readings.value : posterior_.optics->apply(image, readings_.box(tile)), doubt);
+  return likelihood.near(
+      readings, fixed ? readings.value : posterior_.optics->apply(image, readings_.box(tile)),
+      doubt);
 }
 
 Tensor DataTerm::misfit(const Tile& tile, const Readings& readings, const Tensor& model) const {
   const Readings core = cropped(readings, readings_.box(tile), tile.core);
   const Tensor fitted = crop(model, readings_.box(tile), tile.core);
-  const Tensor squares = (core.value - fitted).square_().div_(posterior_.likelihood->variance(core, fitted));
+  const Tensor squares =
+      (core.value - fitted).square_().div_(posterior_.likelihood->variance(core, fitted));
   return at::stack({squares.mul_(core.seen).sum(), core.seen.sum()});
 }
 

@@ -7,16 +7,18 @@ namespace tessera {
 
 /// The data as the x-step sees them: Gaussian.
 ///
-/// Gaussian noise is that already. A chain splits any other likelihood, and so keeps a known target.
-/// A cycle is too short for a split to mix, and takes the Gaussian that touches the likelihood at
-/// the current image.
+/// Gaussian noise is that already. A chain splits any other likelihood, and so keeps a known
+/// target. A cycle is too short for a split to mix, and takes the Gaussian that touches the
+/// likelihood at the current image.
 class DataTerm {
  public:
   /// Collective. A split likelihood follows `x`.
   DataTerm(const Posterior& posterior, const Plan& plan, const Field& x);
 
   const Windows::Shape& shape() const { return shape_; }
-  Window window(const Tile& tile) const { return {readings_.box(tile), tile.core, is_plain_[tile.slot] != 0}; }
+  Window window(const Tile& tile) const {
+    return {readings_.box(tile), tile.core, is_plain_[tile.slot] != 0};
+  }
   Readings readings(const Tile& tile) const { return readings_.usable(tile); }
 
   /// Collective. Sets each active tile to the data, with holes filled.
@@ -27,7 +29,8 @@ class DataTerm {
   std::vector<Windows*> with_inputs(std::vector<Windows*> inputs);
 
   /// `image` covers the window, and is the current estimate to within `doubt`.
-  GaussianData gaussian(const Tile& tile, const Readings& readings, const Tensor& image, const Tensor& doubt) const;
+  GaussianData gaussian(const Tile& tile, const Readings& readings, const Tensor& image,
+                        const Tensor& doubt) const;
   /// The core's sum of squared residuals, and its number of readings.
   Tensor misfit(const Tile& tile, const Readings& readings, const Tensor& model) const;
 

@@ -16,7 +16,8 @@ struct Sweep : Step {
 
   NoiseKey key(const Tile& tile) const { return keys[tile.layer] / sweep; }
   /// Collective: for_each_tile on the active tiles.
-  void for_each(const Layout& layout, const std::vector<Windows*>& inputs, const std::function<void(const Tile&)>& task) const {
+  void for_each(const Layout& layout, const std::vector<Windows*>& inputs,
+                const std::function<void(const Tile&)>& task) const {
     for_each_tile(layout, inputs, [&](const Tile& tile) {
       if (is_active[tile.slot]) task(tile);
     });
@@ -42,10 +43,13 @@ class Kernel {
 };
 
 /// Split Gibbs with a denoiser: cycles, pnp-sgs and admm.
-std::unique_ptr<Kernel> make_plug_and_play(const Posterior& posterior, const Plan& plan, const Layout& layout);
+std::unique_ptr<Kernel> make_plug_and_play(const Posterior& posterior, const Plan& plan,
+                                           const Layout& layout);
 /// Split Gibbs with potentials: sgs, spa and admm.
-std::unique_ptr<Kernel> make_split_gibbs(const Posterior& posterior, const Plan& plan, const Layout& layout);
+std::unique_ptr<Kernel> make_split_gibbs(const Posterior& posterior, const Plan& plan,
+                                         const Layout& layout);
 /// ula, mala and myula.
-std::unique_ptr<Kernel> make_langevin(const Posterior& posterior, const Plan& plan, const Layout& layout);
+std::unique_ptr<Kernel> make_langevin(const Posterior& posterior, const Plan& plan,
+                                      const Layout& layout);
 
 }  // namespace tessera

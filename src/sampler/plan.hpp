@@ -4,14 +4,16 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/json.hpp"
 #include "base/numbers.hpp"
 
 namespace tessera {
 
 enum class Method : std::uint8_t { cycles, pnp_sgs, sgs, spa, ula, mala, myula, admm };
-inline constexpr std::array method_names{"cycles", "pnp-sgs", "sgs", "spa", "ula", "mala", "myula", "admm"};
-inline const char* name_of(Method method) { return method_names.at(static_cast<std::size_t>(method)); }
+inline constexpr std::array method_names{"cycles", "pnp-sgs", "sgs",   "spa",
+                                         "ula",    "mala",    "myula", "admm"};
+inline const char* name_of(Method method) {
+  return method_names.at(static_cast<std::size_t>(method));
+}
 
 /// One sweep's place in the schedule.
 struct Step {
@@ -45,24 +47,36 @@ struct Plan {
   double first_rho = 0;
   /// For each channel. Zeros mean that a Gaussian prior is not split.
   std::vector<double> rho;
-  /// The share of the noise that a call removed which the next x-step gets back.
-  double keep = 0;
+  /// While annealing, data count as no more precise than rho over this. It bounds the x-step's
+  /// iterations and reach.
+  double sharpest = 32;
   Index halo = 0;
 
   /// Whether draws follow one another. If not, each starts afresh.
   bool is_chain() const { return method != Method::cycles && method != Method::admm; }
-  bool is_langevin() const { return method == Method::ula || method == Method::mala || method == Method::myula; }
+  bool is_langevin() const {
+    return method == Method::ula || method == Method::mala || method == Method::myula;
+  }
 
   Step step(Index sweep) const;
+  /// How many times as far as the solve says x moves, with the data's variance raised to match.
+  double overshoot(double cooled) const;
+  /// The share of the noise that the last call removed which an x-step gets back.
+  double keep_before(double cooled) const;
   /// The rungs of a z-step's reverse diffusion, and how many of them it takes.
-  Index rungs(const Step& step) const { return step.gives_draw || (is_chain() && step.cooled == 1) ? reverse_steps : 1; }
-  Index calls(const Step& step) const { return early_stop && step.is_burn_in ? ceil_div(rungs(step), 2) : rungs(step); }
+  Index rungs(const Step& step) const {
+    return step.gives_draw || (is_chain() && step.cooled == 1) ? reverse_steps : 1;
+  }
+  Index calls(const Step& step) const {
+    return early_stop && step.is_burn_in ? ceil_div(rungs(step), 2) : rungs(step);
+  }
   /// The calls of the whole run.
   Index calls() const;
   /// The sweeps that a chain needs for all its draws, or a cycle for its one.
   Index length() const;
+
+ private:
+  double heat(double cooled) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, method, seed, chains, sweeps, burn_in, thin, reanneal, reverse_steps,
-                                   wavelet_start, early_stop, first_rho, rho, keep, halo)
 
 }  // namespace tessera

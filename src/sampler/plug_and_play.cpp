@@ -1,22 +1,14 @@
 #include "base/timings.hpp"
-#include "base/tune.hpp"
 #include "networks/tiled.hpp"
 #include "sampler/data_term.hpp"
 
 namespace tessera {
 namespace {
 
-/// While rho is large, data are trusted to no better than this share of it. That costs nothing,
-/// and bounds the x-step's iterations and reach whatever the dynamic range.
-const double least_noise_over_rho = 1.0 / tune("T_FLOOR", 32);
-
 /// ADMM ties x this much more loosely than it denoises, which suits a denoiser that gives a mean.
-const double admm_slack = tune("T_SLACK", 1.5);
-
-/// While annealing, x goes nearly twice as far as the solve says, with the data's variance raised to
-/// match. At 2, x has white noise of level rho whatever the data pin down, which is what a denoiser
-/// was trained for; it also fills gaps in half the sweeps. At the final rho, the step is exact.
-double overshoot_at(double cooled) { return std::lerp(tune("T_G", 1.9), 1, std::pow(cooled, tune("T_GP", 4))); }
+constexpr double admm_slack = 1.8;
+/// The share of its dual variable that it carries to the next, lower rho.
+constexpr double admm_memory = 0.3;
 
 class PlugAndPlay : public Kernel {
  public:
@@ -29,12 +21,15 @@ class PlugAndPlay : public Kernel {
         z_(layout, posterior.channels()),
         extra_(layout, posterior.channels()),
         data_(posterior, plan, x_),
-        solver_(posterior.optics, plan.is_chain() ? 0.003 : tune("T_TOL", 0.06)),
-        denoiser_(posterior.prior.denoiser, layout.tiling().domain(), TiledDenoiser::Mode::sampling),
+        solver_(posterior.optics, plan.is_chain() ? 0.003 : 0.05),
+        denoiser_(posterior.prior.denoiser, layout.tiling().domain(),
+                  TiledDenoiser::Mode::sampling),
         z_windows_(z_, layout, data_.shape()),
         x_windows_(x_, layout, [&](const Box& core) { return denoiser_.window(core); }) {
     if (!posterior.rho) return;
-    const auto both = [&](const Box& core) { return hull(data_.shape()(core), denoiser_.window(core)); };
+    const auto both = [&](const Box& core) {
+      return hull(data_.shape()(core), denoiser_.window(core));
+    };
     rho_windows_.emplace(*posterior.rho, layout, both, not_a_number).fetch();
   }
 
@@ -62,21 +57,19 @@ class PlugAndPlay : public Kernel {
 
  private:
   bool optimises() const { return plan_.method == Method::admm; }
-  /// Cycles keep noise throughout; a chain only while it anneals.
-  double keep_before(double cooled) const { return cooled > 0 && (cooled < 1 || !plan_.is_chain()) ? plan_.keep : 0; }
-
   Tensor rho_on(const Tile& tile, const Box& box, double cooled) const {
     Tensor last = final_rho_;
     if (rho_windows_) {
-      const Tensor map = crop((*rho_windows_)[tile.slot], rho_windows_->box(tile.slot), box) / posterior_.units.scale;
+      const Tensor map = crop((*rho_windows_)[tile.slot], rho_windows_->box(tile.slot), box) /
+                         posterior_.units.scale;
       last = at::where(map.isnan(), final_rho_, map);
     }
     return at::maximum(last, std::pow(plan_.first_rho, 1 - cooled) * last.pow(cooled));
   }
 
   void x_step(Sweep& sweep) {
-    const double keep = sweep.sweep == 0 ? 0 : keep_before(sweep.cooled);
-    const double overshoot = optimises() ? 1 : overshoot_at(sweep.cooled);
+    const double keep = sweep.sweep == 0 ? 0 : plan_.keep_before(sweep.cooled);
+    const double overshoot = plan_.overshoot(sweep.cooled);
     sweep.for_each(layout_, data_.with_inputs({&z_windows_}), [&](const Tile& tile) {
       const PhaseTimer timer(Phase::x_step);
       const Window window = data_.window(tile);
@@ -84,14 +77,17 @@ class PlugAndPlay : public Kernel {
       const Readings readings = data_.readings(tile);
       Tensor centre = z_windows_[tile.slot];
       GaussianData data = data_.gaussian(tile, readings, centre, rho.mean({1, 2}, true) / 4);
-      if (sweep.cooled < 1) data.variance = data.variance.clamp_min((least_noise_over_rho * rho.mean({1, 2}, true)).square());
+      if (sweep.cooled < 1)
+        data.variance = data.variance.clamp_min((rho.mean({1, 2}, true) / plan_.sharpest).square());
       data.variance = data.variance * overshoot;
       if (!optimises()) {
         perturb(centre, std::sqrt(1 - square(keep)) * rho, sweep.key(tile) / "z", window.box);
         perturb(data.target, data.variance.sqrt(), sweep.key(tile) / "data", window.box);
       }
-      const auto [x, model] = solver_.solve_near(centre, optimises() ? admm_slack * rho : rho, data, window);
-      const Tensor core = crop(centre, window.box, tile.core).lerp(crop(x, window.box, tile.core), overshoot);
+      const auto [x, model] =
+          solver_.solve_near(centre, optimises() ? admm_slack * rho : rho, data, window);
+      const Tensor core =
+          crop(centre, window.box, tile.core).lerp(crop(x, window.box, tile.core), overshoot);
       x_.set(tile, optimises() ? core + extra_[tile] : core);
       sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
     });
@@ -102,15 +98,19 @@ class PlugAndPlay : public Kernel {
   void z_step(const Sweep& sweep) {
     const Index rungs = plan_.rungs(sweep);
     const Index calls = plan_.calls(sweep);
-    const double fall = rungs > 1 ? std::pow(1.5 * static_cast<double>(rungs), -1 / static_cast<double>(rungs - 1)) : 0;
-    const std::vector<double> measured = plan_.wavelet_start ? measure_noise(sweep) : std::vector<double>();
+    const double fall =
+        rungs > 1 ? std::pow(1.5 * static_cast<double>(rungs), -1 / static_cast<double>(rungs - 1))
+                  : 0;
+    const std::vector<double> measured =
+        plan_.wavelet_start ? measure_noise(sweep) : std::vector<double>();
     for (Index call = 0; call < calls; ++call) {
       if (call > 0) std::swap(x_, z_);
       sweep.for_each(layout_, {&x_windows_}, [&](const Tile& tile) {
         const Box& window = x_windows_.box(tile.slot);
         const NoiseKey key = sweep.key(tile) / "call" / call;
         const Tensor noisy = x_windows_[tile.slot];
-        const Tensor rho = measured.empty() ? rho_on(tile, window, sweep.cooled) : at::full_like(final_rho_, measured[tile.layer]);
+        const Tensor rho = measured.empty() ? rho_on(tile, window, sweep.cooled)
+                                            : at::full_like(final_rho_, measured[tile.layer]);
         const Tensor level = std::pow(fall, call) * rho;
         const Tensor clean = denoiser_(noisy, level, tile.core, key);
         const Tensor x = crop(noisy, window, tile.core);
@@ -118,7 +118,10 @@ class PlugAndPlay : public Kernel {
         const Tensor aim = call == 0 ? clean : clean.lerp(extra_[tile], -0.5);
         extra_.set(tile, clean);
         Tensor next = aim.lerp(x, square(fall));
-        perturb(next, fall * std::sqrt(1 - square(fall)) * (level.size(2) > 1 ? crop(level, window, tile.core) : level), key / "noise", tile.core);
+        perturb(next,
+                fall * std::sqrt(1 - square(fall)) *
+                    (level.size(2) > 1 ? crop(level, window, tile.core) : level),
+                key / "noise", tile.core);
         z_.set(tile, next);
       });
     }
@@ -129,12 +132,13 @@ class PlugAndPlay : public Kernel {
     const Tensor& least = posterior_.prior.lower_bound;
     const Tensor z = least.defined() ? at::maximum(denoised, least) : denoised;
     if (sweep.gives_draw) return z_.set(tile, z);
-    const Tensor fall = rho_on(tile, tile.core, sweep.cooled_next) / rho_on(tile, tile.core, sweep.cooled);
+    const Tensor fall =
+        rho_on(tile, tile.core, sweep.cooled_next) / rho_on(tile, tile.core, sweep.cooled);
     if (optimises()) {
-      extra_.set(tile, (x - z) * (plan_.keep * fall));
+      extra_.set(tile, (x - z) * (admm_memory * fall));
       z_.set(tile, z - extra_[tile]);
     } else {
-      z_.set(tile, z.addcmul(x - z, keep_before(sweep.cooled_next) * fall));
+      z_.set(tile, z.addcmul(x - z, plan_.keep_before(sweep.cooled_next) * fall));
     }
   }
 
@@ -142,7 +146,8 @@ class PlugAndPlay : public Kernel {
   std::vector<double> measure_noise(const Sweep& sweep) const {
     constexpr Index bins = 1024;
     constexpr double octaves = 32;
-    const Tensor counts = at::zeros({std::ssize(layout_.tiles()), layout_.layers(), bins}, at::kLong);
+    const Tensor counts =
+        at::zeros({std::ssize(layout_.tiles()), layout_.layers(), bins}, at::kLong);
     sweep.for_each(layout_, {}, [&](const Tile& tile) {
       const Tensor across = x_[tile].diff(1, 2).slice(2, 0, std::nullopt, 2);
       const Tensor wavelets = across.diff(1, 1).slice(1, 0, std::nullopt, 2).abs() / 2;
@@ -152,7 +157,8 @@ class PlugAndPlay : public Kernel {
     const Tensor total = counts.sum(0).contiguous();
     layout_.comm().sum(elements<Index>(total));
     const Tensor median = (2 * total.cumsum(1) < total.sum(1, true)).sum(1) + 0.5;
-    return to_vector((at::exp2((median / bins - 1) * octaves) / 0.6745).clamp_max(posterior_.prior.denoiser->traits().highest_level));
+    return to_vector((at::exp2((median / bins - 1) * octaves) / 0.6745)
+                         .clamp_max(posterior_.prior.denoiser->traits().highest_level));
   }
 
   const Posterior& posterior_;
@@ -172,7 +178,8 @@ class PlugAndPlay : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_plug_and_play(const Posterior& posterior, const Plan& plan, const Layout& layout) {
+std::unique_ptr<Kernel> make_plug_and_play(const Posterior& posterior, const Plan& plan,
+                                           const Layout& layout) {
   return std::make_unique<PlugAndPlay>(posterior, plan, layout);
 }
 

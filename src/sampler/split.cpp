@@ -14,7 +14,8 @@ Split::Split(Definition definition, const Field& x)
     : definition_(std::move(definition)),
       target_(x.layout(), definition_.channels, op().stride()),
       u_(x.layout(), definition_.channels, op().stride()),
-      x_(x, x.layout(), [&](const Box& core) { return fast_window(core.grown(op().reach()), op().stride()); }),
+      x_(x, x.layout(),
+         [&](const Box& core) { return fast_window(core.grown(op().reach()), op().stride()); }),
       targets_(target_, x.layout(), definition_.shape) {}
 
 Tensor Split::x_rho(const Tensor& rho) const {
@@ -31,11 +32,13 @@ void Split::update(const Sweep& sweep) {
     const Tensor u = u_[tile];
     const Tether tether{image + u, x_rho(rho)};
     const Tensor before = sweep.sweep > 0 ? target_[tile] + u : start.defined() ? start : image;
-    const Tensor z = method == Method::admm ? potential->prox(tether) : potential->draw(before, tether, key, tile.core);
+    const Tensor z = method == Method::admm ? potential->prox(tether)
+                                            : potential->draw(before, tether, key, tile.core);
     if (method == Method::admm) {
       u_.set(tile, tether.centre - z);
     } else if (method == Method::spa) {
-      u_.set(tile, auxiliary_share * (z - image) + std::sqrt(auxiliary_share) * tether.rho * (key / "u").normal_like(z, tile.core));
+      u_.set(tile, auxiliary_share * (z - image) + std::sqrt(auxiliary_share) * tether.rho *
+                                                       (key / "u").normal_like(z, tile.core));
     }
     target_.set(tile, z - u_[tile]);
   });
@@ -43,7 +46,8 @@ void Split::update(const Sweep& sweep) {
 
 void Split::add_to(State& state) {
   state[definition_.name] = {&target_};
-  if (definition_.method == Method::admm || definition_.method == Method::spa) state[definition_.name + "_u"] = {&u_};
+  if (definition_.method == Method::admm || definition_.method == Method::spa)
+    state[definition_.name + "_u"] = {&u_};
 }
 
 }  // namespace tessera

@@ -20,9 +20,11 @@ class SplitGibbs : public Kernel {
         x_windows_(x_, layout, data_.shape()) {
     const Prior& prior = posterior.prior;
     const Tensor rho = per_channel(plan.rho, layout.machine().device());
-    if (plan.rho.front() > 0) add_split("gradient", gradient_, prior.potential, rho.repeat({2, 1, 1}));
+    if (plan.rho.front() > 0)
+      add_split("gradient", gradient_, prior.potential, rho.repeat({2, 1, 1}));
     if (prior.lower_bound.defined()) {
-      add_split("bounded", make_binning(1), make_lower_bound(prior.lower_bound), plan.rho.front() > 0 ? rho : 0.3 * prior.weight.rsqrt());
+      add_split("bounded", make_binning(1), make_lower_bound(prior.lower_bound),
+                plan.rho.front() > 0 ? rho : 0.3 * prior.weight.rsqrt());
     }
   }
 
@@ -34,7 +36,8 @@ class SplitGibbs : public Kernel {
       split.update(sweep);
       inputs.push_back(&split.targets());
     }
-    sweep.for_each(layout_, data_.with_inputs(inputs), [&](const Tile& tile) { x_step(sweep, tile); });
+    sweep.for_each(layout_, data_.with_inputs(inputs),
+                   [&](const Tile& tile) { x_step(sweep, tile); });
     std::swap(x_, next_);
   }
 
@@ -58,9 +61,11 @@ class SplitGibbs : public Kernel {
     Tensor rho;
   };
 
-  void add_split(const char* name, const OperatorPointer& op, const PotentialPointer& potential, const Tensor& rho) {
+  void add_split(const char* name, const OperatorPointer& op, const PotentialPointer& potential,
+                 const Tensor& rho) {
     const auto on = [=](const Tile&) { return Split::Local{potential, rho}; };
-    factors_.emplace_back(Split::Definition{name, op, rho.size(0), on, data_.shape(), plan_.method}, x_, rho);
+    factors_.emplace_back(Split::Definition{name, op, rho.size(0), on, data_.shape(), plan_.method},
+                          x_, rho);
   }
 
   void x_step(Sweep& sweep, const Tile& tile) {
@@ -70,10 +75,12 @@ class SplitGibbs : public Kernel {
     const Tensor start = x_windows_[tile.slot];
     GaussianData data = data_.gaussian(tile, readings, start, posterior_.noise);
     std::vector<Quadratic> terms;
-    for (const auto& [split, rho] : factors_) terms.push_back({&split.op(), rho.pow(-2), split.targets()[tile.slot]});
+    for (const auto& [split, rho] : factors_)
+      terms.push_back({&split.op(), rho.pow(-2), split.targets()[tile.slot]});
     if (plan_.rho.front() == 0) {
       const Tensor weight = posterior_.prior.weight.repeat({2, 1, 1});
-      terms.push_back({gradient_.get(), weight, at::zeros_like(weight).expand({-1, start.size(1), start.size(2)})});
+      terms.push_back({gradient_.get(), weight,
+                       at::zeros_like(weight).expand({-1, start.size(1), start.size(2)})});
     }
     if (plan_.is_chain()) {
       Dice dice(sweep.key(tile) / "x");
@@ -99,7 +106,8 @@ class SplitGibbs : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_split_gibbs(const Posterior& posterior, const Plan& plan, const Layout& layout) {
+std::unique_ptr<Kernel> make_split_gibbs(const Posterior& posterior, const Plan& plan,
+                                         const Layout& layout) {
   return std::make_unique<SplitGibbs>(posterior, plan, layout);
 }
 

@@ -31,14 +31,17 @@ struct Quadratic {
 class GaussianSolver {
  public:
   /// Iteration stops at an error of about `tolerance` deviations for each pixel.
-  GaussianSolver(OperatorPointer optics, double tolerance) : optics_(std::move(optics)), tolerance_(tolerance) {}
+  GaussianSolver(OperatorPointer optics, double tolerance)
+      : optics_(std::move(optics)), tolerance_(tolerance) {}
 
   /// With the one other term |x - centre|^2 / 2 rho^2. This is solved among the data, where binning
   /// and lost pixels make the system smaller and the frame's edge costs few iterations.
-  Solution solve_near(const Tensor& centre, const Tensor& rho, const GaussianData& data, const Window& window) const;
+  Solution solve_near(const Tensor& centre, const Tensor& rho, const GaussianData& data,
+                      const Window& window) const;
 
   /// With any other terms, whose operators are stationary, for the change from `start`.
-  Solution solve(const Tensor& start, std::vector<Quadratic> terms, const GaussianData& data, const Window& window) const;
+  Solution solve(const Tensor& start, std::vector<Quadratic> terms, const GaussianData& data,
+                 const Window& window) const;
 
  private:
   Tensor tapered(const Tensor& residual, const Window& window) const;

@@ -96,14 +96,23 @@ PetscErrorCode create_vec(Vec v) {
     *size = x->map->n;
     return PETSC_SUCCESS;
   };
-  ops.dot = ops.tdot = [](Vec x, Vec y, PetscScalar* sum) { return callback([&] { *sum = dot(x, y); }); };
-  ops.norm = [](Vec x, NormType, PetscReal* norm) { return callback([&] { *norm = std::sqrt(dot(x, x)); }); };
+  ops.dot =
+      ops.tdot = [](Vec x, Vec y, PetscScalar* sum) { return callback([&] { *sum = dot(x, y); }); };
+  ops.norm = [](Vec x, NormType, PetscReal* norm) {
+    return callback([&] { *norm = std::sqrt(dot(x, x)); });
+  };
   ops.copy = [](Vec from, Vec to) { return callback([&] { values(to).copy_(values(from)); }); };
   ops.set = [](Vec x, PetscScalar a) { return callback([&] { values(x).fill_(a); }); };
-  ops.axpy = [](Vec y, PetscScalar a, Vec x) { return callback([&] { values(y).add_(values(x), a); }); };
-  ops.aypx = [](Vec y, PetscScalar a, Vec x) { return callback([&] { at::add_out(values(y), values(x), values(y), a); }); };
+  ops.axpy = [](Vec y, PetscScalar a, Vec x) {
+    return callback([&] { values(y).add_(values(x), a); });
+  };
+  ops.aypx = [](Vec y, PetscScalar a, Vec x) {
+    return callback([&] { at::add_out(values(y), values(x), values(y), a); });
+  };
   const PetscErrorCode code = PetscLayoutSetUp(v->map);
-  return code == PETSC_SUCCESS ? PetscObjectChangeTypeName(reinterpret_cast<PetscObject>(v), vec_type) : code;  // NOLINT(*-reinterpret-cast)
+  return code == PETSC_SUCCESS
+             ? PetscObjectChangeTypeName(reinterpret_cast<PetscObject>(v), vec_type)
+             : code;  // NOLINT(*-reinterpret-cast)
 }
 
 /// On this process alone, so that no other rank has to take part.
@@ -153,16 +162,20 @@ Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, 
   PC shell = nullptr;
   check(wrap(b, right.out()));
   check(wrap(x, solution.out()));
-  check(MatCreateShell(PETSC_COMM_SELF, length, length, length, length, &matrix_context, matrix.out()));
+  check(MatCreateShell(PETSC_COMM_SELF, length, length, length, length, &matrix_context,
+                       matrix.out()));
   check(MatShellSetManageScalingShifts(matrix.get()));
-  check(MatShellSetOperation(matrix.get(), MATOP_MULT, reinterpret_cast<PetscErrorCodeFn*>(reinterpret_cast<void*>(multiply))));  // NOLINT(*-reinterpret-cast,*-through-void)
+  check(MatShellSetOperation(matrix.get(), MATOP_MULT,
+                             reinterpret_cast<PetscErrorCodeFn*>(reinterpret_cast<void*>(
+                                 multiply))));  // NOLINT(*-reinterpret-cast,*-through-void)
   check(KSPCreate(PETSC_COMM_SELF, solver.out()));
   check(KSPSetType(solver.get(), KSPCG));
   check(KSPSetNormType(solver.get(), KSP_NORM_NATURAL));
   check(KSPSetOperators(solver.get(), matrix.get(), matrix.get()));
   // Float32 cannot do better than this share of the first residual.
   constexpr double attainable = 1e-7;
-  check(KSPSetTolerances(solver.get(), attainable, tolerance, PETSC_DEFAULT, static_cast<PetscInt>(most_iterations)));
+  check(KSPSetTolerances(solver.get(), attainable, tolerance, PETSC_DEFAULT,
+                         static_cast<PetscInt>(most_iterations)));
   check(KSPGetPC(solver.get(), &shell));
   check(PCSetType(shell, PCSHELL));
   check(PCShellSetContext(shell, &preconditioner_context));

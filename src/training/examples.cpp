@@ -12,7 +12,8 @@ Box square_box(Index side) { return Box::of({side, side}); }
 
 Tensor random_crop(const Tensor& image, Index side, Dice& dice) {
   const Size size = size_of(image);
-  const Box part = Box::at(dice.below(size.rows - side + 1), dice.below(size.cols - side + 1), {side, side});
+  const Box part =
+      Box::at(dice.below(size.rows - side + 1), dice.below(size.cols - side + 1), {side, side});
   return crop(image, Box::of(size), part);
 }
 
@@ -26,8 +27,9 @@ Tensor warped_crop(const Tensor& image, Index side, Dice& dice) {
   const double c = scale * std::cos(angle);
   const double s = scale * std::sin(angle);
   const Index oversampling = ratio(source_side, side) * scale > 1.4 ? 2 : 1;
-  const Tensor grid = at::affine_grid_generator(at::tensor({c, -s, 0.0, s, c, 0.0}, at::kFloat).view({1, 2, 3}),
-                                                {1, 1, oversampling * side, oversampling * side}, false);
+  const Tensor grid =
+      at::affine_grid_generator(at::tensor({c, -s, 0.0, s, c, 0.0}, at::kFloat).view({1, 2, 3}),
+                                {1, 1, oversampling * side, oversampling * side}, false);
   constexpr Index bicubic = 2;
   constexpr Index reflect = 2;
   const Tensor source = random_crop(image, source_side, dice).unsqueeze(0);
@@ -37,7 +39,8 @@ Tensor warped_crop(const Tensor& image, Index side, Dice& dice) {
 /// Smooth random relief, with features about `scale` pixels wide.
 Tensor relief(Index side, Index scale, NoiseKey key) {
   const Tensor coarse = key.normal(1, square_box(ceil_div(side, scale)), at::kCPU);
-  return crop(smooth(enlarge(coarse, scale), scale / 4), square_box(round_up(side, scale)), square_box(side));
+  return crop(smooth(enlarge(coarse, scale), scale / 4), square_box(round_up(side, scale)),
+              square_box(side));
 }
 
 /// So that few pictures stand for many: other colours, or another mix of them as grey.
@@ -59,26 +62,35 @@ class Maker {
 
   Example make() {
     const double pick = dice_.chance(from_.synthetic_share) ? dice_.uniform() : -1;
-    if (pick > 0.72) return with_level(scene(SceneKind::stars, from_.channels), dice_.log_uniform(0.2, 2e4), 0.25);
+    if (pick > 0.72)
+      return with_level(scene(SceneKind::stars, from_.channels), dice_.log_uniform(0.2, 2e4), 0.25);
     const Tensor clean = pick < 0      ? photograph()
                          : pick < 0.5  ? textured_leaves()
                          : pick < 0.58 ? scene(SceneKind::cascade, from_.channels)
                                        : scene(SceneKind::cells, from_.channels);
     // Most of a cycle's sweeps are in the middle range.
-    return with_level(clean, dice_.chance(0.7) ? dice_.log_uniform(0.02, 0.35) : dice_.log_uniform(0.001, 2), 0.08);
+    return with_level(
+        clean, dice_.chance(0.7) ? dice_.log_uniform(0.02, 0.35) : dice_.log_uniform(0.001, 2),
+        0.08);
   }
 
  private:
-  Tensor scene(SceneKind kind, Index channels) { return Scene::varied(kind, channels, dice_).draw(square_box(side_)); }
+  Tensor scene(SceneKind kind, Index channels) {
+    return Scene::varied(kind, channels, dice_).draw(square_box(side_));
+  }
 
   Tensor photograph() {
     const Tensor& image = from_.images[dice_.below(std::ssize(from_.images))];
     // Of two tries, keep the busier one more often: flat sky teaches little.
-    const auto attempt = [&] { return dice_.chance(0.4) ? random_crop(image, side_, dice_) : warped_crop(image, side_, dice_); };
+    const auto attempt = [&] {
+      return dice_.chance(0.4) ? random_crop(image, side_, dice_)
+                               : warped_crop(image, side_, dice_);
+    };
     Tensor patch = attempt();
     if (dice_.chance(0.6)) {
       const Tensor other = attempt();
-      if (scalar(gradient_energy(other).sum()) > scalar(gradient_energy(patch).sum())) patch = other;
+      if (scalar(gradient_energy(other).sum()) > scalar(gradient_energy(patch).sum()))
+        patch = other;
     }
     patch = recolour(patch, from_.channels, dice_);
     if (dice_.chance(0.4)) patch = patch.sign() * patch.abs().pow(dice_.log_uniform(0.6, 1.6));
@@ -88,7 +100,8 @@ class Maker {
 
   Tensor grain() {
     const Tensor white = dice_.key().normal(1, square_box(side_), at::kCPU);
-    return dice_.log_uniform(0.002, 0.02) * at::lerp(white, 3 * box_mean(white, 1), dice_.uniform());
+    return dice_.log_uniform(0.002, 0.02) *
+           at::lerp(white, 3 * box_mean(white, 1), dice_.uniform());
   }
 
   Tensor textured_leaves() {
@@ -96,12 +109,15 @@ class Maker {
     if (dice_.chance(0.7)) {
       const Tensor warp = 2.0 * dice_.uniform(0, 3) / static_cast<double>(side_) *
                           at::cat({relief(side_, 16, dice_.key()), relief(side_, 16, dice_.key())});
-      const Tensor grid = at::affine_grid_generator(at::eye(2, 3).unsqueeze(0), {1, 1, side_, side_}, false);
-      leaves = at::grid_sampler_2d(leaves.unsqueeze(0), grid + warp.permute({1, 2, 0}), 2, 2, false)[0];
+      const Tensor grid =
+          at::affine_grid_generator(at::eye(2, 3).unsqueeze(0), {1, 1, side_, side_}, false);
+      leaves =
+          at::grid_sampler_2d(leaves.unsqueeze(0), grid + warp.permute({1, 2, 0}), 2, 2, false)[0];
     }
     if (!from_.images.empty() && dice_.chance(0.6)) {
       const Tensor texture = photograph();
-      leaves = leaves + dice_.uniform(0.2, 1) * (texture - texture.mean()) * (4 * leaves.mean(0) + dice_.uniform(0, 6)).sin();
+      leaves = leaves + dice_.uniform(0.2, 1) * (texture - texture.mean()) *
+                            (4 * leaves.mean(0) + dice_.uniform(0, 6)).sin();
     }
     leaves = at::lerp(leaves, box_mean(leaves, 1), dice_.uniform(0, 0.9));
     return dice_.uniform(0.4, 1.2) * leaves + grain();

@@ -10,7 +10,8 @@ constexpr const char* momentum_suffix = ".momentum";
 /// Newton-Schulz steps that bring all singular values of each matrix near 1.
 Tensor orthogonalise(const Tensor& matrices, at::ScalarType type) {
   if (matrices.size(1) > matrices.size(2)) return orthogonalise(matrices.mT(), type).mT();
-  Tensor x = (matrices / (at::linalg_vector_norm(matrices, 2, at::IntArrayRef{1, 2}, true) + 1e-20)).to(type);
+  Tensor x = (matrices / (at::linalg_vector_norm(matrices, 2, at::IntArrayRef{1, 2}, true) + 1e-20))
+                 .to(type);
   for (int i = 0; i < 5; ++i) {
     const Tensor gram = at::bmm(x, x.mT());
     x = at::baddbmm(x, at::baddbmm(gram, gram, gram, -4.775, 2.0315), x, 3.4445);
@@ -21,13 +22,16 @@ Tensor orthogonalise(const Tensor& matrices, at::ScalarType type) {
 void sum_over_ranks(const Comm& comm, const Tensor& values) {
   if (comm.size() == 1) return;
   const Tensor host = values.cpu().contiguous();
-  MPI_Allreduce(MPI_IN_PLACE, host.data_ptr(), mpi_count(host.numel()), MPI_FLOAT, MPI_SUM, comm.raw());
+  MPI_Allreduce(MPI_IN_PLACE, host.data_ptr(), mpi_count(host.numel()), MPI_FLOAT, MPI_SUM,
+                comm.raw());
   values.copy_(host);
 }
 
-void unstack(const std::vector<std::string>& names, const char* suffix, const Tensor& stacked, Weights& into) {
+void unstack(const std::vector<std::string>& names, const char* suffix, const Tensor& stacked,
+             Weights& into) {
   const auto parts = stacked.unbind();
-  for (std::size_t i = 0; i < names.size(); ++i) into.tensors[names[i] + suffix] = parts[i].permute({0, 3, 1, 2});
+  for (std::size_t i = 0; i < names.size(); ++i)
+    into.tensors[names[i] + suffix] = parts[i].permute({0, 3, 1, 2});
 }
 
 }  // namespace
@@ -42,7 +46,8 @@ Muon::Muon(const Weights& state, at::Device device) {
       std::vector<Tensor> parts;
       for (const auto& name : entry.second) {
         const auto found = state.tensors.find(name + suffix);
-        parts.push_back(found == state.tensors.end() ? at::zeros(entry.first) : found->second.to(at::kFloat));
+        parts.push_back(found == state.tensors.end() ? at::zeros(entry.first)
+                                                     : found->second.to(at::kFloat));
       }
       return at::stack(parts).permute({0, 1, 3, 4, 2}).contiguous().to(device);
     };
@@ -62,10 +67,13 @@ void Muon::step(const Comm& comm, double rate, at::ScalarType working_type) {
     const Tensor gradient = std::exchange(group.values.mutable_grad(), {});
     sum_over_ranks(comm, gradient);
     group.momentum.lerp_(gradient, 1 - momentum_kept);
-    const Tensor direction = orthogonalise(gradient.lerp(group.momentum, momentum_kept).flatten(2), working_type);
+    const Tensor direction =
+        orthogonalise(gradient.lerp(group.momentum, momentum_kept).flatten(2), working_type);
     // This gives every weight a step of about 0.2 * rate, whatever the layer's shape.
-    const double scale = 0.2 * std::sqrt(static_cast<double>(std::max(direction.size(1), direction.size(2))));
-    group.values.mul_(1 - rate * weight_decay).sub_(direction.reshape(group.values.sizes()), rate * scale);
+    const double scale =
+        0.2 * std::sqrt(static_cast<double>(std::max(direction.size(1), direction.size(2))));
+    group.values.mul_(1 - rate * weight_decay)
+        .sub_(direction.reshape(group.values.sizes()), rate * scale);
   }
 }
 

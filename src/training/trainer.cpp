@@ -22,16 +22,20 @@ Weights random_weights(Index channels, NoiseKey key) {
     const Index fan_in = shape[1] * shape[2] * shape[3];
     const bool ends_a_branch = name.ends_with(".2.weight") || name == "tail.weight";
     const double deviation = (ends_a_branch ? 0.05 : 0.8) / std::sqrt(static_cast<double>(fan_in));
-    weights.tensors[name] = deviation * (key / name).normal(1, Box::of({shape[0], fan_in}), at::kCPU).reshape(shape);
+    weights.tensors[name] =
+        deviation * (key / name).normal(1, Box::of({shape[0], fan_in}), at::kCPU).reshape(shape);
   }
   return weights;
 }
 
 Weights own_weights(const std::string& name, Index channels) {
   return reading(name, [&] {
-    Weights weights = name == "builtin" ? parse_weights(builtin_file(channels == 3)) : parse_weights(MappedFile(name).bytes());
-    require(weights.metadata["format"] == BuiltinNetwork::format, "only Tessera's own models can be trained");
-    require(weights.tensors.at("tail.weight").size(0) == 4 * channels, "this model needs the other --channels");
+    Weights weights = name == "builtin" ? parse_weights(builtin_file(channels == 3))
+                                        : parse_weights(MappedFile(name).bytes());
+    require(weights.metadata["format"] == BuiltinNetwork::format,
+            "only Tessera's own models can be trained");
+    require(weights.tensors.at("tail.weight").size(0) == 4 * channels,
+            "this model needs the other --channels");
     return weights;
   });
 }
@@ -39,13 +43,15 @@ Weights own_weights(const std::string& name, Index channels) {
 /// Patches from each image in turn, far apart: count x channels x side x side.
 Tensor reference_patches(const std::vector<Tensor>& images, Index channels) {
   Index side = 128;
-  for (const Tensor& image : images) side = std::min({side, round_down(image.size(1), 8), round_down(image.size(2), 8)});
+  for (const Tensor& image : images)
+    side = std::min({side, round_down(image.size(1), 8), round_down(image.size(2), 8)});
   std::vector<Tensor> patches;
   for (Index i = 0; i < (channels == 1 ? 32 : 14); ++i) {
     const Tensor& image = images[i % images.size()];
     const auto place = [&](Index axis, double irrational) {
       const Index visit = i / std::ssize(images);
-      return std::lround(std::fmod(0.4 + static_cast<double>(visit) * irrational, 1) * static_cast<double>(image.size(axis) - side));
+      return std::lround(std::fmod(0.4 + static_cast<double>(visit) * irrational, 1) *
+                         static_cast<double>(image.size(axis) - side));
     };
     const Box box = Box::at(place(1, 0.7549), place(2, 0.5698), {side, side});
     patches.push_back(with_channels(crop(image, Box::of(size_of(image)), box), channels));
@@ -68,9 +74,11 @@ class Trainer {
     require(side % 8 == 0, "--patch {}: use a multiple of 8", side);
     machine.comm().agree([&] {
       const ImageSets images(options.images, options.validation, side);
-      maker_ = {images.training, options.channels, side, options.synthetic_share.value_or(options.from.empty() ? 0.35 : 0)};
+      maker_ = {images.training, options.channels, side,
+                options.synthetic_share.value_or(options.from.empty() ? 0.35 : 0)};
       reference_ = reference_patches(images.validation, options.channels);
-      reporter.say("Training on {} images, validating on {}", images.training.size(), images.validation.size());
+      reporter.say("Training on {} images, validating on {}", images.training.size(),
+                   images.validation.size());
       optimiser_ = std::make_unique<Muon>(starting_state(), machine.device());
     });
   }
@@ -101,16 +109,21 @@ class Trainer {
 
  private:
   std::string recipe() const {
-    return to_text({{"images", maker_.images.size()}, {"from", fs::path(options_.from).filename()},
-                    {"patch", maker_.side}, {"synthetic_share", maker_.synthetic_share}, {"seed", options_.seed}});
+    return to_text({{"images", maker_.images.size()},
+                    {"from", fs::path(options_.from).filename()},
+                    {"patch", maker_.side},
+                    {"synthetic_share", maker_.synthetic_share},
+                    {"seed", options_.seed}});
   }
 
   Weights starting_state() {
     if (!fs::exists(checkpoint_)) {
-      return options_.from.empty() ? random_weights(options_.channels, key_) : own_weights(options_.from, options_.channels);
+      return options_.from.empty() ? random_weights(options_.channels, key_)
+                                   : own_weights(options_.from, options_.channels);
     }
     Weights state = own_weights(checkpoint_, options_.channels);
-    require(state.metadata["recipe"] == recipe(), "{}: it is from another training ({}); delete it or choose another output",
+    require(state.metadata["recipe"] == recipe(),
+            "{}: it is from another training ({}); delete it or choose another output",
             checkpoint_.string(), state.metadata["recipe"]);
     step_ = std::stoll(state.metadata["steps"]);
     seconds_ = std::stod(state.metadata["seconds"]);
@@ -140,25 +153,32 @@ class Trainer {
     Dice dice(own / "batch" / step_);
     const Index first = dice.below((batches_per_pool - 1) * batch_ + 1);
     const Index symmetry = dice.below(8);
-    const Tensor jitter = (0.2 * dice.key().normal(batch_, Box::of({1, 1}), machine_.device())).exp().unsqueeze(1);
-    return {turn(pool_.clean.narrow(0, first, batch_), symmetry), jitter * turn(pool_.level.narrow(0, first, batch_), symmetry)};
+    const Tensor jitter =
+        (0.2 * dice.key().normal(batch_, Box::of({1, 1}), machine_.device())).exp().unsqueeze(1);
+    return {turn(pool_.clean.narrow(0, first, batch_), symmetry),
+            jitter * turn(pool_.level.narrow(0, first, batch_), symmetry)};
   }
 
   Tensor error_of(const Example& batch, NoiseKey key) const {
     const Weights weights = optimiser_->weights(backend_.type);
     Parameters parameters(weights, backend_);
-    const Tensor noise = key.normal_like(batch.clean.flatten(0, 1), Box::of(size_of(batch.clean))).unflatten(0, {-1, options_.channels});
-    return BuiltinNetwork(parameters).denoise(batch.clean.addcmul(batch.level, noise), batch.level) - batch.clean;
+    const Tensor noise = key.normal_like(batch.clean.flatten(0, 1), Box::of(size_of(batch.clean)))
+                             .unflatten(0, {-1, options_.channels});
+    return BuiltinNetwork(parameters)
+               .denoise(batch.clean.addcmul(batch.level, noise), batch.level) -
+           batch.clean;
   }
 
   void step() {
     const Example batch = next_batch();
     at::set_num_threads(machine_.device().is_cpu() ? machine_.threads() : 1);
-    const Tensor error = error_of(batch, key_ / machine_.comm().rank() / "noise" / step_) / batch.level;
+    const Tensor error =
+        error_of(batch, key_ / machine_.comm().rank() / "noise" / step_) / batch.level;
     // The root evens out the levels: at high noise, the error in deviations is tiny.
     (error.square().mean({1, 2, 3}) + 1e-3).sqrt().mean().backward();
     const double peak = options_.learning_rate.value_or(options_.from.empty() ? 2e-3 : 3e-4);
-    optimiser_->step(machine_.comm(), peak * std::min(1.0, ratio(step_ + 1, 50)) * (1 - progress()), backend_.type);
+    optimiser_->step(machine_.comm(), peak * std::min(1.0, ratio(step_ + 1, 50)) * (1 - progress()),
+                     backend_.type);
     at::set_num_threads(1);
     ++step_;
   }
@@ -166,17 +186,23 @@ class Trainer {
   double validate() const {
     const at::NoGradGuard no_gradients;
     const Tensor clean = reference_.to(machine_.device());
-    const Tensor error = error_of({clean, at::full({1, 1, 1, 1}, validation_level, clean.options())}, NoiseKey(0));
+    const Tensor error =
+        error_of({clean, at::full({1, 1, 1, 1}, validation_level, clean.options())}, NoiseKey(0));
     const double psnr = -10 * std::log10(scalar(error.square().mean()));
-    if (machine_.comm().any(!std::isfinite(psnr))) fail("training diverged at step {}; lower --learning-rate", step_);
-    reporter_.say("Step {}, {}: validation PSNR {:.3f} dB at noise 25/255", step_, format_duration(seconds_), psnr);
+    if (machine_.comm().any(!std::isfinite(psnr)))
+      fail("training diverged at step {}; lower --learning-rate", step_);
+    reporter_.say("Step {}, {}: validation PSNR {:.3f} dB at noise 25/255", step_,
+                  format_duration(seconds_), psnr);
     return psnr;
   }
 
   void save(const fs::path& path, Weights weights, double psnr) const {
-    weights.metadata = {{"format", BuiltinNetwork::format},   {"format_version", BuiltinNetwork::format_version},
-                        {"recipe", recipe()},                 {"steps", fmt::to_string(step_)},
-                        {"seconds", fmt::to_string(seconds_)}, {"validation_psnr", fmt::to_string(psnr)}};
+    weights.metadata = {{"format", BuiltinNetwork::format},
+                        {"format_version", BuiltinNetwork::format_version},
+                        {"recipe", recipe()},
+                        {"steps", fmt::to_string(step_)},
+                        {"seconds", fmt::to_string(seconds_)},
+                        {"validation_psnr", fmt::to_string(psnr)}};
     machine_.comm().on_root([&] { write_whole(path, to_safetensors(weights)); });
   }
 

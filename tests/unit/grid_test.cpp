@@ -9,20 +9,23 @@ namespace {
 
 /// A value that no other pixel, channel or layer has.
 Tensor addresses(const Box& box, Index layer) {
-  const Tensor plane = at::arange(box.top, box.bottom).unsqueeze(1) * 200 + at::arange(box.left, box.right) + 100'000 * layer;
+  const Tensor plane = at::arange(box.top, box.bottom).unsqueeze(1) * 200 +
+                       at::arange(box.left, box.right) + 100'000 * layer;
   return at::stack({plane, -plane}).to(at::kFloat);
 }
 
 TEST(Tiling, CoversTheDomainOnceAndDealsEveryTileOnce) {
   Dice dice(NoiseKey(1));
   for (int trial = 0; trial < 100; ++trial) {
-    const Tiling tiling({1 + dice.below(90), 1 + dice.below(90)}, {dice.below(20), dice.below(20)}, 1 + dice.below(40), 1 + dice.below(8));
+    const Tiling tiling({1 + dice.below(90), 1 + dice.below(90)}, {dice.below(20), dice.below(20)},
+                        1 + dice.below(40), 1 + dice.below(8));
     const Index layers = 1 + dice.below(3);
     const int ranks = 1 + static_cast<int>(dice.below(30));
     const Partition partition(tiling.counts(), layers, ranks);
     const Tensor covered = at::zeros({layers, tiling.domain().rows(), tiling.domain().cols()});
     for (int rank = 0; rank < ranks; ++rank) {
-      for (Index position = partition.first(rank); position < partition.first(rank + 1); ++position) {
+      for (Index position = partition.first(rank); position < partition.first(rank + 1);
+           ++position) {
         const auto place = partition.place_of(position);
         ASSERT_EQ(partition.position_of(place), position);
         ASSERT_EQ(partition.owner(position), rank);
@@ -48,7 +51,8 @@ TEST(Hypergraph, OfAHundredGigapixelsHasFewNeighboursAndAThinHalo) {
     }
     const Hypergraph graph(tiling, partition, edges);
     Index halo = 0;
-    for (const auto& [owner, pins] : graph.pins_of_owner) halo += owner == rank ? 0 : pixels_in(pins);
+    for (const auto& [owner, pins] : graph.pins_of_owner)
+      halo += owner == rank ? 0 : pixels_in(pins);
     EXPECT_LE(graph.pins_of_owner.size(), 9U);
     EXPECT_LT(ratio(halo, owned), 0.06);
   }
@@ -62,7 +66,8 @@ TEST(ParallelWindows, ShowTheRightPixelsForAnyHalo) {
     for (const Tile& tile : layout.tiles()) field.set(tile, addresses(tile.core, tile.layer));
     Windows windows(field, layout, [&](const Box& core) { return core.grown(halo); }, -7);
     for_each_tile(layout, {&windows}, [&](const Tile& tile) {
-      const Tensor expected = reframe(addresses(domain, tile.layer), domain, tile.core.grown(halo), -7);
+      const Tensor expected =
+          reframe(addresses(domain, tile.layer), domain, tile.core.grown(halo), -7);
       EXPECT_EQ(largest_difference(windows[tile.slot], expected), 0);
     });
   }
@@ -99,25 +104,31 @@ TEST(ParallelExactSums, LoseNothingToRounding) {
 }
 
 TEST(Noise, IsPhiloxByItsAuthorsKnownAnswer) {
-  const auto block = philox::encrypt({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822);
-  EXPECT_EQ((std::array{block.a, block.b, block.c, block.d}), (std::array<std::uint32_t, 4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
+  const auto block =
+      philox::encrypt({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822);
+  EXPECT_EQ((std::array{block.a, block.b, block.c, block.d}),
+            (std::array<std::uint32_t, 4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
 TEST(Noise, IsTheSameInOverlappingWindowsOnAnyDevice) {
   const Box wide{-13, -7, 50, 61};
   const Box part{-2, 5, 19, 34};
   const NoiseKey key = NoiseKey(3) / "test";
-  EXPECT_LT(largest_difference(crop(key.normal(2, wide, at::kCPU), wide, part), key.normal(2, part, machine().device())), 1e-5);
+  EXPECT_LT(largest_difference(crop(key.normal(2, wide, at::kCPU), wide, part),
+                               key.normal(2, part, machine().device())),
+            1e-5);
 }
 
 TEST(Noise, IsWhiteAndNormal) {
   const Tensor noise = random_image(2, Box::of({1000, 1000}), 0).to(at::kDouble);
   const double error = 5 / std::sqrt(2e6);
   for (const double bound : {-3.0, -1.0, 0.0, 0.3, 2.0}) {
-    EXPECT_NEAR(scalar((noise < bound).to(at::kDouble).mean()), std::erfc(-bound / std::sqrt(2.0)) / 2, error / 2);
+    EXPECT_NEAR(scalar((noise < bound).to(at::kDouble).mean()),
+                std::erfc(-bound / std::sqrt(2.0)) / 2, error / 2);
   }
   EXPECT_NEAR(scalar(noise.square().mean()), 1, 1.5 * error);
-  for (const Index axis : {0, 1, 2}) EXPECT_NEAR(scalar((noise * noise.roll(1, axis)).mean()), 0, 1.5 * error);
+  for (const Index axis : {0, 1, 2})
+    EXPECT_NEAR(scalar((noise * noise.roll(1, axis)).mean()), 0, 1.5 * error);
   EXPECT_NEAR(scalar((noise * random_image(2, Box::of({1000, 1000}), 1)).mean()), 0, error);
 }
 

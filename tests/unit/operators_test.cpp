@@ -10,16 +10,21 @@ TEST(Operators, PassTheAdjointTest) {
   Dice dice(NoiseKey(2));
   for (Index trial = 0; trial < 20; ++trial) {
     const Index factor = 1 + dice.below(3);
-    const Box window = Box::at(dice.below(9) - 4, dice.below(9) - 4, {9 + dice.below(9), 9 + dice.below(9)}).refined(factor);
+    const Box window =
+        Box::at(dice.below(9) - 4, dice.below(9) - 4, {9 + dice.below(9), 9 + dice.below(9)})
+            .refined(factor);
     const Box support = Box::of({1 + 2 * dice.below(4), 1 + 2 * dice.below(4)});
     const OperatorPointer blur = make_blur(random_image(trial % 2 == 0 ? 1 : 3, support, trial));
-    const OperatorPointer varying = make_varying_blur(random_image(6, support, trial).unflatten(0, {2, 3, 1}), Box::of({20, 25}));
-    for (const auto& op : {blur, varying, make_binning(factor), compose(blur, make_binning(factor)),
-                           compose(varying, make_binning(factor)), make_gradient(Box{0, 0, 12, 40})}) {
+    const OperatorPointer varying = make_varying_blur(
+        random_image(6, support, trial).unflatten(0, {2, 3, 1}), Box::of({20, 25}));
+    for (const auto& op :
+         {blur, varying, make_binning(factor), compose(blur, make_binning(factor)),
+          compose(varying, make_binning(factor)), make_gradient(Box{0, 0, 12, 40})}) {
       const Tensor x = random_image(3, window, 100 + trial);
       const Tensor image = op->apply(x, window);
       const Tensor y = random_image(image.size(0), Box::of(size_of(image)), 200 + trial);
-      EXPECT_NEAR(product(image, y), product(x, op->adjoint(y, window)), 1e-5 * std::sqrt(product(image, image) * product(y, y)));
+      EXPECT_NEAR(product(image, y), product(x, op->adjoint(y, window)),
+                  1e-5 * std::sqrt(product(image, image) * product(y, y)));
     }
   }
 }
@@ -29,7 +34,9 @@ TEST(Blur, IsTrueConvolution) {
   const Tensor psf = random_image(1, Box::of({5, 7}), 0);
   const Tensor x = random_image(1, window, 1);
   const Tensor direct = at::conv2d(x.cpu(), psf.cpu().flip({1, 2}).unsqueeze(0));
-  EXPECT_LT(largest_difference(crop(make_blur(psf)->apply(x, window), window, window.grown({-2, -3})), direct), 1e-4);
+  EXPECT_LT(largest_difference(
+                crop(make_blur(psf)->apply(x, window), window, window.grown({-2, -3})), direct),
+            1e-4);
 }
 
 TEST(VaryingBlur, GivesEachSourceTheMixOfItsNearestPsfs) {
@@ -38,8 +45,11 @@ TEST(VaryingBlur, GivesEachSourceTheMixOfItsNearestPsfs) {
   const auto op = make_varying_blur(psfs.unflatten(0, {1, 2, 1}), frame);
   for (const auto& [col, share] : {std::pair{3, 0.0}, {14, 0.225}, {35, 1.0}}) {
     const Box point = Box::at(4, col, {1, 1});
-    const Tensor image = op->apply(reframe(at::ones({1, 1, 1}, psfs.options()), point, frame, 0), frame);
-    EXPECT_LT(largest_difference(crop(image, frame, point.grown(1))[0], psfs[0].lerp(psfs[1], share)), 1e-5);
+    const Tensor image =
+        op->apply(reframe(at::ones({1, 1, 1}, psfs.options()), point, frame, 0), frame);
+    EXPECT_LT(
+        largest_difference(crop(image, frame, point.grown(1))[0], psfs[0].lerp(psfs[1], share)),
+        1e-5);
   }
 }
 

@@ -20,12 +20,17 @@ struct Case {
   OperatorPointer optics = compose(make_blur(psf), make_binning(factor));
   Tensor rho = 0.2 + 0.1 * random_image(1, domain, 1).tanh();
   Tensor deviation = 0.15 + 0.05 * random_image(1, domain.coarsened(factor), 2).tanh();
-  Tensor seen = reframe(random_image(1, tiling.frame().coarsened(factor), 3) > -1, tiling.frame().coarsened(factor), domain.coarsened(factor), 0).to(at::kFloat);
+  Tensor seen = reframe(random_image(1, tiling.frame().coarsened(factor), 3) > -1,
+                        tiling.frame().coarsened(factor), domain.coarsened(factor), 0)
+                    .to(at::kFloat);
 
   /// From direct convolution, with a row for each reading.
   Tensor dense_optics() const {
-    const Tensor basis = at::eye(domain.area(), at::kDouble).view({-1, 1, domain.rows(), domain.cols()});
-    const Tensor blurred = at::conv2d(basis, psf.to(at::kCPU, at::kDouble).flip({1, 2}).unsqueeze(0), {}, 1, at::IntArrayRef{1, 2});
+    const Tensor basis =
+        at::eye(domain.area(), at::kDouble).view({-1, 1, domain.rows(), domain.cols()});
+    const Tensor blurred =
+        at::conv2d(basis, psf.to(at::kCPU, at::kDouble).flip({1, 2}).unsqueeze(0), {}, 1,
+                   at::IntArrayRef{1, 2});
     return at::avg_pool2d(blurred, factor).flatten(1).t();
   }
 
@@ -38,8 +43,10 @@ struct Case {
       const Box box = core.grown(12) & domain;
       const auto cut = [&](const Tensor& image) { return crop(image, domain, box); };
       const Box usable = box.grown(-2).coarsened(factor);
-      const Tensor inside = reframe(crop(seen, domain.coarsened(factor), usable), usable, box.coarsened(factor), 0);
-      const auto solution = solver.solve_near(cut(centre), cut(rho), {cut(target), cut(deviation).square(), inside}, {box, core});
+      const Tensor inside =
+          reframe(crop(seen, domain.coarsened(factor), usable), usable, box.coarsened(factor), 0);
+      const auto solution = solver.solve_near(
+          cut(centre), cut(rho), {cut(target), cut(deviation).square(), inside}, {box, core});
       crop(x, domain, core).copy_(crop(solution.x, box, core));
     }
     return x;
@@ -53,7 +60,8 @@ TEST(XStep, HasTheMeanAndCovarianceOfADenseSolve) {
     const Case c{factor};
     const Tensor h = c.dense_optics();
     const Tensor weight = column(c.seen / c.deviation.square());
-    const Tensor covariance = (h.t().matmul(weight.unsqueeze(1) * h) + column(c.rho).pow(-2).diag()).inverse();
+    const Tensor covariance =
+        (h.t().matmul(weight.unsqueeze(1) * h) + column(c.rho).pow(-2).diag()).inverse();
 
     const Tensor z = random_image(1, c.domain, 4);
     const Tensor y = random_image(1, c.domain.coarsened(factor), 5);
@@ -61,11 +69,17 @@ TEST(XStep, HasTheMeanAndCovarianceOfADenseSolve) {
     EXPECT_LT(largest_difference(column(c.tiled(z, y)), mean), 2e-3);
 
     // A draw is linear in its noise, so the responses to all unit noises give its exact covariance.
-    const auto units = [](const Tensor& scale) { return at::eye(scale.numel(), scale.options()).view({-1, scale.size(1), scale.size(2)}) * scale; };
-    const Tensor from_z = c.tiled(units(c.rho), at::zeros({c.rho.numel(), y.size(1), y.size(2)}, y.options()));
-    const Tensor from_y = c.tiled(at::zeros({y.numel(), z.size(1), z.size(2)}, y.options()), units(c.deviation));
+    const auto units = [](const Tensor& scale) {
+      return at::eye(scale.numel(), scale.options()).view({-1, scale.size(1), scale.size(2)}) *
+             scale;
+    };
+    const Tensor from_z =
+        c.tiled(units(c.rho), at::zeros({c.rho.numel(), y.size(1), y.size(2)}, y.options()));
+    const Tensor from_y =
+        c.tiled(at::zeros({y.numel(), z.size(1), z.size(2)}, y.options()), units(c.deviation));
     const Tensor responses = at::cat({from_z, from_y}).to(at::kCPU, at::kDouble).flatten(1);
-    EXPECT_LT(largest_difference(responses.t().matmul(responses), covariance), 1e-3 * scalar(covariance.max()));
+    EXPECT_LT(largest_difference(responses.t().matmul(responses), covariance),
+              1e-3 * scalar(covariance.max()));
   }
 }
 
@@ -76,10 +90,12 @@ TEST(XStep, InOnePassAgreesWithIteration) {
     const GaussianSolver solver(compose(make_blur(lopsided_psf()), make_binning(factor)), 1e-5);
     const Box usable = box.grown(-2).coarsened(factor);
     const Tensor one = at::ones({1, 1, 1}, machine().device());
-    const GaussianData data{random_image(1, box.coarsened(factor), 0), 0.04 * one,
-                            reframe(one.expand({1, usable.rows(), usable.cols()}), usable, box.coarsened(factor), 0)};
+    const GaussianData data{
+        random_image(1, box.coarsened(factor), 0), 0.04 * one,
+        reframe(one.expand({1, usable.rows(), usable.cols()}), usable, box.coarsened(factor), 0)};
     const auto solve = [&](bool is_plain) {
-      return crop(solver.solve_near(random_image(1, box, 1), one, data, {box, core, is_plain}).x, box, core);
+      return crop(solver.solve_near(random_image(1, box, 1), one, data, {box, core, is_plain}).x,
+                  box, core);
     };
     EXPECT_LT(largest_difference(solve(true), solve(false)), 0.02);
   }

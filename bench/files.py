@@ -1,0 +1,70 @@
+"""Seconds to export a 1 GB image and to load it again, beside each library's own copy."""
+
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from common import command
+
+SIDE = 16384
+
+
+def seconds(*words: object) -> float:
+    """Until the data are on the disk, as Tessera's are before it names a file."""
+    start = time.perf_counter()
+    subprocess.run(list(map(str, words)), check=True, capture_output=True)
+    subprocess.run(["sync"], check=True)
+    return time.perf_counter() - start
+
+
+def seconds_to_load(path: Path) -> float:
+    """From the line that a job prints before it reads its input, to its complaint about the mask."""
+    missing = path.with_name("no-mask.npy")
+    job = command("restore", path, "--mask", missing, "-o", path.with_name("unused.h5"))
+    with subprocess.Popen(job, stderr=subprocess.PIPE, text=True) as process:
+        times = [
+            time.perf_counter()
+            for line in process.stderr or []
+            if re.match("Memory|tessera: error", line)
+        ]
+    return times[1] - times[0]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        result = folder / "image.h5"
+        seconds(
+            *command(
+                "simulate",
+                "--scene",
+                "stars",
+                "--size",
+                f"{SIDE}x{SIDE}",
+                "--noise",
+                1,
+                "-o",
+                result,
+            )
+        )
+        print("| Format | Read | Write | Copy | With |")
+        for extension, tool in (
+            ("h5", "h5repack"),
+            ("fits", "fitscopy"),
+            ("tif", "gdal_translate"),
+            ("npy", "cp"),
+        ):
+            path, copy = result.with_suffix(f".{extension}"), folder / f"copy.{extension}"
+            write = np.nan if path == result else seconds(*command("export", result, "-o", path))
+            print(
+                f"| {extension} | {seconds_to_load(path):.1f} | {write:.1f} | {seconds(tool, path, copy):.1f} | {tool} |",
+                flush=True,
+            )
+            copy.unlink()
+
+
+if __name__ == "__main__":
+    main()

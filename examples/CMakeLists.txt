@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.25)
+project(TesseraExamples CXX)
+
+if(NOT TARGET Tessera::tessera)
+  find_package(Tessera REQUIRED)
+endif()
+foreach(name from_files own_operator own_likelihood own_denoiser)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE Tessera::tessera)
+endforeach()
