@@ -21,7 +21,7 @@ def seconds(*words: object) -> float:
 
 
 def seconds_to_load(path: Path) -> float:
-    """From the line that a job prints before it reads its input, to its complaint about the mask."""
+    """From the line that a job prints before reading its input, to its complaint about a mask."""
     missing = path.with_name("no-mask.npy")
     job = command("restore", path, "--mask", missing, "-o", path.with_name("unused.h5"))
     with subprocess.Popen(job, stderr=subprocess.PIPE, text=True) as process:
@@ -59,10 +59,8 @@ def main() -> None:
         ):
             path, copy = result.with_suffix(f".{extension}"), folder / f"copy.{extension}"
             write = np.nan if path == result else seconds(*command("export", result, "-o", path))
-            print(
-                f"| {extension} | {seconds_to_load(path):.1f} | {write:.1f} | {seconds(tool, path, copy):.1f} | {tool} |",
-                flush=True,
-            )
+            read, copying = seconds_to_load(path), seconds(tool, path, copy)
+            print(f"| {extension} | {read:.1f} | {write:.1f} | {copying:.1f} | {tool} |")
             copy.unlink()
 
 

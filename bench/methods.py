@@ -48,10 +48,8 @@ def compare_rho(folder: Path) -> None:
     print("| rho x sqrt(W) | Deviation over the exact one | Sweeps for one effective draw |")
     for share in (0.1, 0.2, 0.33, 0.5, 1):
         result = case.restore(folder, *options, "--rho", share / np.sqrt(weight))
-        print(
-            f"| {share} | {np.mean(result['std'] / exact):.3f} | {3000 / result['diagnostics']['effective_draws']:.0f} |",
-            flush=True,
-        )
+        sweeps = 3000 / result["diagnostics"]["effective_draws"]
+        print(f"| {share} | {np.mean(result['std'] / exact):.3f} | {sweeps:.0f} |")
 
 
 if __name__ == "__main__":

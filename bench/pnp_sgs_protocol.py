@@ -11,7 +11,7 @@ MARGIN = 32
 
 
 def make_case(task: str, photo: np.ndarray, motion: np.ndarray) -> tuple[Case, np.ndarray]:
-    """The case, and its map of noise. The paper's images end at their frame, so they are mirrored."""
+    """The case and its map of noise. The photograph is mirrored past its frame."""
     scene = np.pad(photo, ((0, 0), (MARGIN,) * 2, (MARGIN,) * 2), "symmetric")
     psf, lost, binning = {
         "Gaussian blur": (np.pad(gaussian(3), 18), 0.0, 1),

@@ -1,4 +1,4 @@
-"""Time and memory against the size of the image and the number of ranks, beside --dry-run's guess."""
+"""Time and memory against the image's size and the ranks, beside --dry-run's guess."""
 
 import json
 import re
@@ -34,10 +34,8 @@ def main() -> None:
                 tessera(*job, ranks=ranks)
                 seconds = time.perf_counter() - start
                 peak = json.loads(Path(f"{output}.log").read_text().splitlines()[-1])["peak_memory"]
-                print(
-                    f"| {side} | {ranks} x {threads} | {seconds:.1f} | {peak / 1e6:.0f} | {guess[1]} | {guess[0]} |",
-                    flush=True,
-                )
+                measured = f"{seconds:.1f} | {peak / 1e6:.0f}"
+                print(f"| {side} | {ranks} x {threads} | {measured} | {guess[1]} | {guess[0]} |")
 
 
 if __name__ == "__main__":

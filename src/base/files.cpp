@@ -90,7 +90,8 @@ void check_room(const fs::path& path, std::int64_t bytes) {
   int error = std::cmp_less(fs::space(folder_of(path)).available, bytes + headers) ? ENOSPC : 0;
   // Only asking for the space shows a quota, where the file system lets one ask.
   const int descriptor = open(draft_of(path).c_str(), O_CREAT | O_WRONLY, 0666);
-  if (error == 0 && fallocate(descriptor, 0, 0, bytes + headers) != 0 && errno != EOPNOTSUPP) error = errno;
+  if (error == 0 && fallocate(descriptor, 0, 0, bytes + headers) != 0 && errno != EOPNOTSUPP)
+    error = errno;
   close(descriptor);
   fs::remove(draft_of(path));
   if (error == 0) return;

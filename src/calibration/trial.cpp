@@ -9,6 +9,8 @@ namespace {
 
 /// Past this many, more draws change the widths too little to pay for.
 constexpr Index most_trial_draws = 32;
+/// Patches that only resemble a photograph were found to be about this much easier than it is.
+constexpr double allowance_for_other_images = 1.08;
 
 bool has_own_references(const Problem& problem) { return problem.model.reference.defined(); }
 
@@ -156,7 +158,8 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
     };
     const Tensor cues = samples(cue_images);
     const Tensor errors = samples(mean - mosaic.truth).abs();
-    const WidthModel pixels = WidthModel::fit(cues, errors, level);
+    const double allowance = problem_.options.reference.empty() ? allowance_for_other_images : 1;
+    const WidthModel pixels = WidthModel::fit(cues, allowance * errors, level);
     Json account{{"method", "quantile regression on restored reference patches"},
                  {"references",
                   !problem_.options.reference.empty() ? Json(problem_.options.reference)
@@ -166,6 +169,7 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
                  {"pixels", errors.numel()},
                  {"draws", sampling.counters().draws},
                  {"level", level},
+                 {"allowance", allowance},
                  {"weights", pixels.weights},
                  {"coverage_by_width",
                   coverage_by_width(errors, normal_quantile(level) * cues[0], pixels(cues))}};

@@ -34,7 +34,7 @@ class Summariser {
 };
 
 /// How many cues there are, and how many more where the data have holes.
-inline constexpr Index plain_cues = 9;
+inline constexpr Index plain_cues = 11;
 inline constexpr Index hole_cues = 6;
 /// Which of them is the local noise deviation.
 inline constexpr Index noise_cue = 8;

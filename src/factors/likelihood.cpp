@@ -92,6 +92,9 @@ class Saturated : public Likelihood {
     const Tensor t = shortfall(readings, model);
     const Tensor expected = model + deviation(readings) * hazard(t);
     data.target = at::where(full, expected, data.target);
+    // It pulls only gently while the model is in doubt, or a star would be pressed flat at the
+    // level.
+    data.variance = data.variance + full * (16 * doubt).square();
     data.seen = data.seen.masked_fill(full & (t < -1), 0);
     return data;
   }

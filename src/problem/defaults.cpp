@@ -26,7 +26,9 @@ Tensor default_rho(const Plan& plan, const Posterior& posterior) {
   if (prior.kind == PriorKind::network || plan.method == Method::cycles) {
     const std::map<Method, double> in_deviations{
         {Method::cycles, 1.45}, {Method::pnp_sgs, 2.0}, {Method::ula, 2.0}, {Method::admm, 1.0}};
-    return in_deviations.at(plan.method) * posterior.noise;
+    const Tensor usual = in_deviations.at(plan.method) * posterior.noise;
+    // In heavy noise, a cycle needs room to anneal.
+    return plan.method == Method::cycles ? usual.clamp_max(posterior.noise.clamp_min(0.1)) : usual;
   }
   // The size of a gradient under the prior. Splitting adds rho^2 to its variance.
   const Tensor typical =

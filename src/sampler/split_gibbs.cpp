@@ -73,7 +73,7 @@ class SplitGibbs : public Kernel {
     const Window window = data_.window(tile);
     const Readings readings = data_.readings(tile);
     const Tensor start = x_windows_[tile.slot];
-    GaussianData data = data_.gaussian(tile, readings, start, posterior_.noise);
+    GaussianData data = data_.gaussian(tile, readings, start, 0 * posterior_.noise);
     std::vector<Quadratic> terms;
     for (const auto& [split, rho] : factors_)
       terms.push_back({&split.op(), rho.pow(-2), split.targets()[tile.slot]});
