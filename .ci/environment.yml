@@ -5,4 +5,5 @@ channels:
   - nodefaults
 dependencies:
   - clang-tools=22
+  - clang=22  # For its own headers.
   - shellcheck

@@ -145,6 +145,5 @@ Action on_first_rank(std::function<void(const Reporter&)> work) {
 
 }  // namespace tessera::cli
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only declaring the options or printing can still
-// throw.
+// NOLINTNEXTLINE(bugprone-exception-escape): only declaring options or printing can throw.
 int main(int argc, char** argv) { return tessera::cli::run(argc, argv); }

@@ -31,6 +31,7 @@ def image(in_own_folder):
         ("--psf gaussian:-1", "gaussian:SIGMA"),
         ("--psf gaussian:1e6", "limit"),
         ("--psf zeros.npy", "positive sum"),
+        ("--psf error.csv", "line 2"),
         ("--psf missing.fits", "missing.fits: no such file"),
         ("--mask zeros.npy", "170 x 150"),
         ("--mask ones.npy", "every pixel is lost"),
@@ -49,6 +50,7 @@ def image(in_own_folder):
 )
 def test_bad_options(options, cause):
     np.save("zeros.npy", np.zeros((5, 5)))
+    Path("error.csv").write_text("1,2\n#DIV/0!,4\n5,6\n")
     np.save("ones.npy", np.ones((150, 170)))
     assert cause in refused("restore", "in.npy", "-o", "out.h5", *options.split())
     assert not Path("out.h5").exists()

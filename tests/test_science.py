@@ -228,9 +228,8 @@ def test_nonnegative_and_a_map_of_rho():
     assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0
     np.save("rho.npy", np.repeat([1.45, 4], 64) * np.ones((32, 1)))
     options = ["--noise", 1, *QUICK]
-    change = abs(
-        restore(image, "--rho", "rho.npy", *options)["mean"] - restore(image, *options)["mean"]
-    )
+    mapped = restore(image, "--rho", "rho.npy", *options)
+    change = abs(mapped["mean"] - restore(image, *options)["mean"])
     assert change[..., :32].mean() < 0.1 * change[..., 64:].mean()
 
 

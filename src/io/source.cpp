@@ -45,29 +45,27 @@ Tensor Source::read_padded(const Box& place, const Box& wanted) const {
 
 void Source::read(const Layout& layout, const Box& place, Index stride,
                   const std::function<void(const Tile&, const Tensor&)>& receive) const {
-  const Comm& comm = layout.comm();
-  const auto read_span = [&](const Box& span) {
-    return read_padded(place.coarsened(stride), span.coarsened(stride));
-  };
-  if (!info_.sequential) {
-    comm.agree([&] {
-      for (const auto& run : runs_of(layout.tiles(), info_.channels)) {
-        const Box& first = run.front().core;
-        const Box span{first.top, first.left, first.bottom, run.back().core.right};
-        const Tensor values = read_span(span);
-        for (const Tile& tile : run) receive(tile, crop(values, span, tile.core));
-      }
-    });
-    return;
-  }
+  if (info_.sequential) return scatter(layout, place, stride, receive);
+  layout.comm().agree([&] {
+    for (const auto& run : runs_of(layout.tiles(), info_.channels)) {
+      const Box span = hull(run.front().core, run.back().core);
+      const Tensor values = read_padded(place.coarsened(stride), span.coarsened(stride));
+      for (const Tile& tile : run) receive(tile, crop(values, span, tile.core));
+    }
+  });
+}
 
+/// The root decodes one row of tiles at a time, and sends each tile to its owner.
+void Source::scatter(const Layout& layout, const Box& place, Index stride,
+                     const Receiver& receive) const {
+  const Comm& comm = layout.comm();
   const Tiling& tiling = layout.tiling();
   const Partition& partition = layout.partition();
   for (Index first = 0; first < tiling.count(); first += tiling.counts().cols) {
     Box band = tiling.core(first);
     band.right = tiling.domain().right;
     Tensor values;
-    comm.on_root([&] { values = read_span(band); });
+    comm.on_root([&] { values = read_padded(place.coarsened(stride), band.coarsened(stride)); });
     std::map<Index, Tensor> mine;
     for (const Index number : tiling.touching(band)) {
       const Index position = partition.position_of({0, number});

@@ -22,6 +22,9 @@ class Source {
             const std::function<void(const Tile&, const Tensor&)>& receive) const;
 
  private:
+  using Receiver = std::function<void(const Tile&, const Tensor&)>;
+
+  void scatter(const Layout& layout, const Box& place, Index stride, const Receiver& receive) const;
   Tensor read_padded(const Box& place, const Box& wanted) const;
 
   std::string name_;

@@ -2,6 +2,7 @@
 #include <cpl_string.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -22,6 +23,17 @@ std::string to_utf8(std::string_view file) {
     text += file[little ? at + 1 : at] == 0 ? file[little ? at : at + 1] : '?';
   }
   return text;
+}
+
+/// A spreadsheet's errors, such as #DIV/0!, also start with the mark.
+std::string_view without_comment(std::string_view line) {
+  line = line.substr(0, line.find('\r'));
+  const auto mark = line.find('#');
+  if (mark == std::string_view::npos) return line;
+  const auto is_here = [&](const char* error) { return line.substr(mark).starts_with(error); };
+  const bool is_error = std::ranges::any_of(
+      std::array{"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}, is_here);
+  return is_error ? line : line.substr(0, mark);
 }
 
 /// With semicolons or tabs between cells, a comma is a decimal mark.
@@ -49,7 +61,7 @@ Tensor parse_table(std::string_view file) {
   Index line_number = 0;
   for (std::string_view line : split(text, '\n')) {
     ++line_number;
-    line = line.substr(0, line.find_first_of("#\r"));
+    line = without_comment(line);
     const bool decimal_commas = trimmed(line).find_first_of(";\t") != std::string_view::npos;
     const auto cells = cells_of(std::string(line), decimal_commas);
     const auto is_number = [](const std::string& cell) { return to_number(cell).has_value(); };

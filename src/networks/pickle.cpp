@@ -30,97 +30,41 @@ class Unpickler {
   // NOLINTNEXTLINE(readability-function-size): one line for each opcode.
   void step(char code) {
     switch (code) {
-      case '\x80':
-        take(1);
-        break;
-      case '(':
-        marks_.push_back(stack_.size());
-        break;
-      case 'N':
-        push(nullptr);
-        break;
-      case '\x88':
-        push(true);
-        break;
-      case '\x89':
-        push(false);
-        break;
-      case 'K':
-        push(number<std::uint8_t>());
-        break;
-      case 'M':
-        push(number<std::uint16_t>());
-        break;
-      case 'J':
-        push(number<std::int32_t>());
-        break;
-      case '\x8a':
-        skip(number<std::uint8_t>());
-        break;  // No weight needs a long or a float.
-      case 'G':
-        skip(8);
-        break;
-      case 'X':
-        push_text(take(number<std::uint32_t>()));
-        break;
+      case '\x80': take(1); break;
+      case '(': marks_.push_back(stack_.size()); break;
+      case 'N': push(nullptr); break;
+      case '\x88': push(true); break;
+      case '\x89': push(false); break;
+      case 'K': push(number<std::uint8_t>()); break;
+      case 'M': push(number<std::uint16_t>()); break;
+      case 'J': push(number<std::int32_t>()); break;
+      case '\x8a': skip(number<std::uint8_t>()); break;  // No weight needs a long or a float.
+      case 'G': skip(8); break;
+      case 'X': push_text(take(number<std::uint32_t>())); break;
       case 'c':
         line();
         push_text(line());
         break;
-      case '}':
-        push(Json::object());
-        break;
+      case '}': push(Json::object()); break;
       case ']':
-      case ')':
-        push(Json::array());
-        break;
-      case 't':
-        make_tuple(since_mark());
-        break;
-      case '\x85':
-        make_tuple(1);
-        break;
-      case '\x86':
-        make_tuple(2);
-        break;
-      case '\x87':
-        make_tuple(3);
-        break;
-      case 'a':
-        append(1);
-        break;
-      case 'e':
-        append(since_mark());
-        break;
-      case 's':
-        set_items(2);
-        break;
-      case 'u':
-        set_items(since_mark());
-        break;
-      case 'q':
-        memo_[number<std::uint8_t>()] = copy(top());
-        break;
-      case 'r':
-        memo_[number<std::uint32_t>()] = copy(top());
-        break;
-      case 'h':
-        stack_.push_back(copy(memo_.at(number<std::uint8_t>())));
-        break;
-      case 'j':
-        stack_.push_back(copy(memo_.at(number<std::uint32_t>())));
-        break;
+      case ')': push(Json::array()); break;
+      case 't': make_tuple(since_mark()); break;
+      case '\x85': make_tuple(1); break;
+      case '\x86': make_tuple(2); break;
+      case '\x87': make_tuple(3); break;
+      case 'a': append(1); break;
+      case 'e': append(since_mark()); break;
+      case 's': set_items(2); break;
+      case 'u': set_items(since_mark()); break;
+      case 'q': memo_[number<std::uint8_t>()] = copy(top()); break;
+      case 'r': memo_[number<std::uint32_t>()] = copy(top()); break;
+      case 'h': stack_.push_back(copy(memo_.at(number<std::uint8_t>()))); break;
+      case 'j': stack_.push_back(copy(memo_.at(number<std::uint32_t>()))); break;
       case 'R':
-      case '\x81':
-        record_call();
-        break;
-      case 'b':
-        pop();
-        break;  // An object's state.
-      case 'Q':
-        break;  // A persistent id stands for itself.
-      default:
-        refuse("the pickle holds more than weights; save only model.state_dict()");
+      case '\x81': record_call(); break;
+      case 'b': pop(); break;  // An object's state.
+      case 'Q': break;         // A persistent id stands for itself.
+      default: refuse("the pickle holds more than weights; save only model.state_dict()");
     }
   }
 
@@ -138,7 +82,8 @@ class Unpickler {
   template <class T>
   T number() {
     T value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -1,3 +1,6 @@
+// LibTorch's header below uses off_t without declaring it.
+#include <sys/types.h>
+// Now it can be included.
 #include <caffe2/serialize/in_memory_adapter.h>
 #include <caffe2/serialize/inline_container.h>
 

@@ -101,7 +101,8 @@ std::optional<NoiseEstimate> fit_line(const Patches& patches) {
   const double floor = mean(variance) - slope * mean(rise);
   const bool explains = mean((variance - floor - slope * rise).square()) <
                         0.2 * mean((variance - mean(variance)).square());
-  if (!(explains && floor > 0 && slope * scalar(rise.max()) > 0.4 * floor)) return std::nullopt;
+  const bool matters = floor > 0 && slope * scalar(rise.max()) > 0.4 * floor;
+  if (!explains || !matters) return std::nullopt;
   return NoiseEstimate{floor, slope, scalar(columns[0].min())};
 }
 

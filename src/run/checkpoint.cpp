@@ -23,6 +23,14 @@ std::vector<Index> start_of(Index number, const Field& field, const Tile& tile) 
           (tile.core.left - domain.left) / field.stride()};
 }
 
+void write_stack(SharedFile& file, const std::string& name, const std::vector<Field*>& stack) {
+  for (Index number = 0; number < std::ssize(stack); ++number) {
+    const Field& field = *stack[number];
+    for (const Tile& tile : field.layout().tiles())
+      file.write(name, start_of(number, field, tile), field.stored(tile.slot));
+  }
+}
+
 Index checksum_of(const std::vector<Field*>& stack) {
   Index sum = 0;
   for (const Field* field : stack) sum += field->checksum();
@@ -156,13 +164,7 @@ void Checkpoint::save(const Json& identity, std::vector<Stage>& stages, bool is_
   if (is_good_) comm_.on_root([&] { fs::remove(previous()); });
   SharedFile file(comm_, path_, arrays);
   comm_.agree([&] {
-    for (const auto& [name, stack] : all) {
-      for (Index number = 0; number < std::ssize(stack); ++number) {
-        const Field& field = *stack[number];
-        for (const Tile& tile : field.layout().tiles())
-          file.write(name, start_of(number, field, tile), field.stored(tile.slot));
-      }
-    }
+    for (const auto& [name, stack] : all) write_stack(file, name, stack);
   });
   file.finish([&](HighFive::File& whole) {
     for (Stage& stage : stages) {

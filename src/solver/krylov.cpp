@@ -110,9 +110,7 @@ PetscErrorCode create_vec(Vec v) {
     return callback([&] { at::add_out(values(y), values(x), values(y), a); });
   };
   const PetscErrorCode code = PetscLayoutSetUp(v->map);
-  return code == PETSC_SUCCESS
-             ? PetscObjectChangeTypeName(reinterpret_cast<PetscObject>(v), vec_type)
-             : code;  // NOLINT(*-reinterpret-cast)
+  return code == PETSC_SUCCESS ? PetscObjectChangeTypeName(&v->hdr, vec_type) : code;
 }
 
 /// On this process alone, so that no other rank has to take part.
@@ -165,9 +163,8 @@ Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, 
   check(MatCreateShell(PETSC_COMM_SELF, length, length, length, length, &matrix_context,
                        matrix.out()));
   check(MatShellSetManageScalingShifts(matrix.get()));
-  check(MatShellSetOperation(matrix.get(), MATOP_MULT,
-                             reinterpret_cast<PetscErrorCodeFn*>(reinterpret_cast<void*>(
-                                 multiply))));  // NOLINT(*-reinterpret-cast,*-through-void)
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-reinterpret-cast): PETSc erases the type.
+  check(MatShellSetOperation(matrix.get(), MATOP_MULT, reinterpret_cast<void (*)()>(multiply)));
   check(KSPCreate(PETSC_COMM_SELF, solver.out()));
   check(KSPSetType(solver.get(), KSPCG));
   check(KSPSetNormType(solver.get(), KSP_NORM_NATURAL));

@@ -12,14 +12,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
       case 0:
         tessera::Axes(tessera::parse_npy_header(bytes).shape);
         break;  // NOLINT(bugprone-unused-raii)
-      case 1:
-        tessera::parse_table(bytes);
-        break;
-      case 2:
-        tessera::parse_safetensors(bytes);
-        break;
-      default:
-        tessera::parse_pickle(bytes);
+      case 1: tessera::parse_table(bytes); break;
+      case 2: tessera::parse_safetensors(bytes); break;
+      default: tessera::parse_pickle(bytes);
     }
   } catch (const std::exception&) {
     return 0;  // A refusal is fine. A crash, a hang or a huge allocation is not.
