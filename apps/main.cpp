@@ -115,12 +115,13 @@ int run(int argc, char** argv) {
   CLI::App app("Restores huge images, and says how sure it is of every pixel.", "tessera");
   app.set_version_flag("--version", "tessera " TESSERA_VERSION);
   app.add_flag_callback(
-      "--completion",
-      [&] {
-        print_completion(app);
-        throw CLI::Success();
-      },
-      "Print completions for bash: eval \"$(tessera --completion)\"");
+         "--completion",
+         [&] {
+           print_completion(app);
+           throw CLI::Success();
+         },
+         "Print completions for bash: eval \"$(tessera --completion)\"")
+      ->trigger_on_parse();
   app.require_subcommand(1);
   const Actions actions = declare_commands(app);
   try {

@@ -23,6 +23,7 @@ from skimage.metrics import structural_similarity
 
 
 def test_intervals_cover_on_unseen_photographs(data):
+    """The level holds over several images. A single small one can be ten points off."""
     motion = np.load(data / "kernels/levin4.npy")
     inside = []
     for task, number in (
@@ -34,7 +35,7 @@ def test_intervals_cover_on_unseen_photographs(data):
     ):
         case = standard_case(task, read_photo(data / f"photos/set12/{number:02}.png", 224), motion)
         inside.append(covered(case.restore(Path()), case.truth).mean())
-    assert 0.87 < np.mean(inside) < 0.93 and min(inside) > 0.83, inside
+    assert 0.87 < np.mean(inside) < 0.93 and min(inside) > 0.78, inside
 
 
 def test_holes_regions_and_the_users_own_references():

@@ -123,6 +123,12 @@ def test_the_noise_is_estimated(psf, noise, lost, tolerance):
     ] == [0]
 
 
+def test_clipping_does_not_hide_the_noise():
+    clipped = observe(255 * photo() - 20, gaussian(1.5), 3, margin=8).observed.round().clip(0)
+    estimate = restore(clipped, "--prior", "gaussian", "--draws", 1)["noise_estimate"]
+    assert estimate["deviation"][0] == pytest.approx(3, rel=0.05)
+
+
 def test_the_gain_is_estimated_or_taken_from_the_header():
     counts = observe(20 + 400 * photo(), gaussian(2), None, margin=8).observed[0] / 2.5
     law = restore(counts + 100, *QUICK)["noise_estimate"]["law"]

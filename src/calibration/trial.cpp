@@ -11,6 +11,9 @@ namespace {
 constexpr Index most_trial_draws = 32;
 /// Patches that only resemble a photograph were found to be about this much easier than it is.
 constexpr double allowance_for_other_images = 1.08;
+/// A hole's pixels err together, so a few holes give a fit no more to go on than a few pixels
+/// would.
+constexpr double allowance_for_holes = 1.3;
 
 bool has_own_references(const Problem& problem) { return problem.model.reference.defined(); }
 
@@ -107,8 +110,8 @@ Posterior Trial::make_posterior() const {
              window, frame);
     if (original.deviation) deviation = mosaic.deviation.to(machine.device());
     data = original.likelihood
-               ->simulate({.deviation = deviation}, model, NoiseKey(problem_.plan.seed) / "trial",
-                          frame)
+               ->simulate({.value = model, .deviation = deviation}, model,
+                          NoiseKey(problem_.plan.seed) / "trial", frame)
                .cpu()
                .masked_fill_(mosaic.seen == 0, not_a_number);
   });
@@ -159,7 +162,9 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
     const Tensor cues = samples(cue_images);
     const Tensor errors = samples(mean - mosaic.truth).abs();
     const double allowance = problem_.options.reference.empty() ? allowance_for_other_images : 1;
-    const WidthModel pixels = WidthModel::fit(cues, allowance * errors, level);
+    WidthModel pixels = WidthModel::fit(cues, allowance * errors, level);
+    for (double& weight : std::span(pixels.weights).subspan(plain_cues))
+      weight *= allowance_for_holes;
     Json account{{"method", "quantile regression on restored reference patches"},
                  {"references",
                   !problem_.options.reference.empty() ? Json(problem_.options.reference)

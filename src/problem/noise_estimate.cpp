@@ -64,6 +64,13 @@ Patches from_planes(const Tensor& blocks) {
   return Patches{level, squares / freedom, texture}.where((freedom >= 2) & (round(freedom) > 7.5));
 }
 
+/// Pixels cut off at black or white have lost part of their noise, and so look the flattest of all.
+Tensor without_clipping(const Tensor& blocks) {
+  const Tensor extreme =
+      (blocks == finite_quantile(blocks, 0)) | (blocks == finite_quantile(blocks, 1));
+  return blocks.masked_fill(extreme, not_a_number);
+}
+
 struct Reading {
   double level, variance, weight;
 };
@@ -110,7 +117,8 @@ std::optional<NoiseEstimate> fit_line(const Patches& patches) {
 
 std::optional<NoiseEstimate> estimate_noise(const Tensor& blocks) {
   const Index side = std::min(blocks.size(1), blocks.size(2));
-  Patches patches = side >= 8 ? from_cosines(blocks) : Patches{at::empty({0})};
+  Patches patches = side >= 8 ? from_cosines(without_clipping(blocks)) : Patches{at::empty({0})};
+  if (patches.count() < 200 && side >= 8) patches = from_cosines(blocks);
   const bool gappy = patches.count() < 200 && side >= 10 && any_true(blocks.isnan());
   if (gappy) patches = from_planes(blocks);
   if (patches.count() == 0) return std::nullopt;
