@@ -9,6 +9,16 @@ Box transposed(const Box& box, std::size_t axis) {
   return axis == 0 ? box : Box{box.left, box.top, box.right, box.bottom};
 }
 
+/// Of an image that covers `box`: for each row, minus the first column with data, and the last.
+Tensor spans_in(const Tensor& image, const Box& box) {
+  if (!std::isnan(scalar(image.sum())))
+    return at::tensor({-box.left, box.right - 1}, at::kLong).unsqueeze(1);
+  const Tensor lost = image.isnan().all(0).cpu();
+  const Tensor place = at::arange(box.left, box.right, at::kLong);
+  return at::stack(
+      {at::where(lost, nowhere, -place).amax(1), at::where(lost, nowhere, place).amax(1)});
+}
+
 }  // namespace
 
 Footprint::Footprint(const Field& data, Index slack)
@@ -20,10 +30,7 @@ Footprint::Footprint(const Field& data, Index slack)
     const Tensor spans = spans_.at(axis) = at::full({2, whole.rows()}, nowhere, at::kLong);
     for (const Tile& tile : data.layout().tiles()) {
       const Box box = transposed(tile.core.coarsened(stride_), axis);
-      const Tensor lost = data[tile].isnan().all(0).transpose(0, static_cast<Index>(axis)).cpu();
-      const Tensor place = at::arange(box.left, box.right, at::kLong);
-      const Tensor found = at::stack(
-          {at::where(lost, nowhere, -place).amax(1), at::where(lost, nowhere, place).amax(1)});
+      const Tensor found = spans_in(data[tile].transpose(1, static_cast<Index>(1 + axis)), box);
       spans.narrow(1, box.top - whole.top, box.rows()).clamp_min_(found);
     }
     MPI_Allreduce(MPI_IN_PLACE, spans.data_ptr(), mpi_count(spans.numel()), MPI_INT64_T, MPI_MAX,

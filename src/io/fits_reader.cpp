@@ -131,6 +131,10 @@ class FitsRaster : public Raster {
              .channels = axes_.channels,
              .sequential = gzipped,
              .compact = type > 0 && type <= USHORT_IMG};
+    int stored = 0;
+    int status = 0;
+    fits_call(ffgidt, file_.get(), &stored);
+    marks_gaps_ = stored < 0 && fits_is_compressed_image(file_.get(), &status) == 0;
     auto cards = lasting_cards(file_.get());
     note_detector(file_.get(), info_.metadata);
     note_noise_map(images, hdu, info_.metadata);
@@ -158,7 +162,8 @@ class FitsRaster : public Raster {
     span(axes_.row, box.top, box.bottom);
     span(axes_.col, box.left, box.right);
     const Tensor values = at::empty({box.rows(), box.cols()});
-    float lost = not_a_number;
+    // Plain floats mark their own gaps, and 0 spares CFITSIO a look at each.
+    float lost = marks_gaps_ ? 0 : not_a_number;
     int any_lost = 0;
     fits_call(ffgsv, file_.get(), TFLOAT, first.data(), last.data(), step.data(), &lost,
               values.data_ptr(), &any_lost);
@@ -169,6 +174,7 @@ class FitsRaster : public Raster {
   FitsFile file_;
   Axes axes_;
   std::size_t rank_;
+  bool marks_gaps_ = false;
 };
 
 }  // namespace

@@ -5,8 +5,9 @@
 namespace tessera {
 namespace {
 
-/// Values read at once: enough that rows of a file are not decoded again for each tile.
-constexpr Index values_per_read = Index{32} << 20;
+/// Values read at once: enough that rows of a file are not decoded again for each tile, and few
+/// enough that the allocator reuses their memory.
+constexpr Index values_per_read = Index{7} << 20;
 
 /// This rank's tiles, in runs of neighbours along a row.
 std::vector<std::vector<Tile>> runs_of(std::vector<Tile> tiles, Index channels) {
@@ -50,7 +51,8 @@ void Source::read(const Layout& layout, const Box& place, Index stride,
     for (const auto& run : runs_of(layout.tiles(), info_.channels)) {
       const Box span = hull(run.front().core, run.back().core);
       const Tensor values = read_padded(place.coarsened(stride), span.coarsened(stride));
-      for (const Tile& tile : run) receive(tile, crop(values, span, tile.core));
+      layout.machine().for_each_on_device(
+          std::ssize(run), [&](Index i) { receive(run[i], crop(values, span, run[i].core)); });
     }
   });
 }

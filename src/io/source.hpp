@@ -16,8 +16,9 @@ class Source {
   const std::string& name() const { return name_; }
   const RasterInfo& info() const { return info_; }
 
-  /// Collective. Calls `receive` with each of this rank's tiles of a one-layer layout. The image
-  /// covers `place`, with pixels `stride` times the layout's; elsewhere the values are NaN.
+  /// Collective. Calls `receive`, from several threads, with each of this rank's tiles of a
+  /// one-layer layout. The image covers `place`, with pixels `stride` times the layout's; elsewhere
+  /// the values are NaN.
   void read(const Layout& layout, const Box& place, Index stride,
             const std::function<void(const Tile&, const Tensor&)>& receive) const;
 

@@ -84,9 +84,9 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   const bool exact_draws = plan.rho.front() == 0;
   const std::map<Method, Index> thinning{{Method::pnp_sgs, has_network ? 1 : 3},
                                          {Method::sgs, exact_draws ? 1 : 2},
-                                         {Method::spa, 2},
+                                         {Method::spa, 4},
                                          {Method::ula, 5},
-                                         {Method::myula, 5},
+                                         {Method::myula, 8},
                                          {Method::mala, 20}};
   plan.thin = options.thin.value_or(thinning.at(plan.method));
   plan.burn_in =

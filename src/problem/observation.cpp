@@ -63,7 +63,8 @@ void read_observation(Posterior& posterior, const Source& input, const Geometry&
   const Box frame = layout.tiling().frame().coarsened(stride);
   input.read(layout, geometry.image, stride, [&](const Tile& tile, const Tensor& values) {
     const Tensor inside = only_inside(values, tile.core.coarsened(stride), frame, not_a_number);
-    posterior.data.set_compact(tile, inside.nan_to_num(not_a_number, not_a_number, not_a_number));
+    if (info.compact) return posterior.data.set_compact(tile, inside);
+    posterior.data.set(tile, inside.nan_to_num(not_a_number, not_a_number, not_a_number));
   });
   // Sky images often lose whole edge columns, which are worth filling.
   if (info.metadata.contains("ground")) posterior.footprint.emplace(posterior.data, 0);

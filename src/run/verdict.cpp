@@ -40,7 +40,7 @@ void describe_chains(const Json& figures, std::vector<std::string>& lines) {
   lines.push_back(fmt::format(
       "The chains hold about {:.0f} effective draws, and R-hat is at most {:.2f}{}.",
       figures["effective_draws"].get<double>(), r_hat, r_hat > 1.1 ? ": they have not mixed" : ""));
-  if (figures["drift"] > 0.1) {
+  if (figures["drift"] > 0.15) {
     lines.push_back(
         fmt::format("The chain has drifted: its draws grew {:.0f} % rougher, a sign of stripes. "
                     "Use --reanneal or --method cycles.",

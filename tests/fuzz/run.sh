@@ -18,6 +18,6 @@ clang++ -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vpt
   -Isrc -Iinclude -isystem "$CONDA_PREFIX/include" tests/fuzz/parsers.cpp src/io/{npy,table}.cpp \
   src/networks/{safetensors,pickle}.cpp src/base/text.cpp -o $work/parsers \
   -Lbuild/release/src -L"$CONDA_PREFIX/lib" -Wl,-rpath,"$PWD/build/release/src:$CONDA_PREFIX/lib" \
-  -ltessera -ltorch_cpu -lc10 -lfmt -lgdal
+  -Wl,--allow-shlib-undefined -ltessera -ltorch_cpu -lc10 -lfmt -lgdal
 ASAN_OPTIONS=detect_leaks=0:detect_container_overflow=0 \
   $work/parsers -max_total_time="$1" -timeout=5 -artifact_prefix=$work/ $work/corpus
