@@ -1,5 +1,6 @@
 #include "io/source.hpp"
 
+#include <future>
 #include <map>
 
 namespace tessera {
@@ -47,12 +48,26 @@ Tensor Source::read_padded(const Box& place, const Box& wanted) const {
 void Source::read(const Layout& layout, const Box& place, Index stride,
                   const std::function<void(const Tile&, const Tensor&)>& receive) const {
   if (info_.sequential) return scatter(layout, place, stride, receive);
+  const auto runs = runs_of(layout.tiles(), info_.channels);
+  const auto span_of = [&](std::size_t run) {
+    return hull(runs[run].front().core, runs[run].back().core);
+  };
+  const auto start_reading = [&](std::size_t run) {
+    return std::async(std::launch::async, [&, run] {
+      return run < runs.size()
+                 ? read_padded(place.coarsened(stride), span_of(run).coarsened(stride))
+                 : Tensor();
+    });
+  };
+  // One run is read while the one before it is stored.
   layout.comm().agree([&] {
-    for (const auto& run : runs_of(layout.tiles(), info_.channels)) {
-      const Box span = hull(run.front().core, run.back().core);
-      const Tensor values = read_padded(place.coarsened(stride), span.coarsened(stride));
-      layout.machine().for_each_on_device(
-          std::ssize(run), [&](Index i) { receive(run[i], crop(values, span, run[i].core)); });
+    auto next = start_reading(0);
+    for (std::size_t run = 0; run < runs.size(); ++run) {
+      const Tensor values = next.get();
+      next = start_reading(run + 1);
+      layout.machine().for_each_on_device(std::ssize(runs[run]), [&](Index i) {
+        receive(runs[run][i], crop(values, span_of(run), runs[run][i].core));
+      });
     }
   });
 }

@@ -10,6 +10,7 @@ namespace {
 // Measured with bench/scaling.py.
 constexpr double program_bytes = 330e6;
 constexpr double gpu_library_bytes = 1.2e9;
+constexpr double preview_bytes_per_pixel = 130;
 constexpr double scratch_bytes_per_value = 260;
 
 /// Fields that each layer of the kernel holds.
@@ -51,7 +52,9 @@ MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const R
   const bool on_gpu = machine.device().is_cuda();
   const bool resident = on_gpu && !comm.any(fields + scratch > 0.85 * machine.device_memory());
   const double tasks = std::min<double>(machine.threads(), std::ceil(tiles * layers / comm.size()));
-  const double fixed = program_bytes + (on_gpu ? gpu_library_bytes : tasks * scratch);
+  const double preview = preview_bytes_per_pixel *
+                         static_cast<double>(std::min<Index>(geometry.output.area(), 1 << 20));
+  const double fixed = program_bytes + preview + (on_gpu ? gpu_library_bytes : tasks * scratch);
   const double needed = fixed + (resident ? 0 : fields);
 
   // Ranks on a node share the program's pages, and a rank with no tile needs no more.

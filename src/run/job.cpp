@@ -121,7 +121,8 @@ class Job {
 
   JobResult predict() {
     const Posterior& posterior = problem_.posterior;
-    double seconds = clock_.seconds();
+    constexpr double seconds_to_launch = 1;
+    double seconds = seconds_to_launch + clock_.seconds();
     for (Stage& stage : stages_) seconds += stage.sampling->rehearse();
     const auto values = static_cast<double>(posterior.channels() * problem_.geometry.output.area());
     constexpr double seconds_to_deliver_a_value = 1e-7;
