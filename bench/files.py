@@ -20,6 +20,12 @@ def seconds(*words: object) -> float:
     return time.perf_counter() - start
 
 
+def seconds_to_copy(tool: str, path: Path, copy: Path) -> float:
+    taken = seconds(tool, path, copy)
+    copy.unlink()
+    return taken
+
+
 def seconds_to_load(path: Path) -> float:
     """From the line that a job prints before reading its input, to its complaint about a mask."""
     missing = path.with_name("no-mask.npy")
@@ -59,9 +65,9 @@ def main() -> None:
         ):
             path, copy = result.with_suffix(f".{extension}"), folder / f"copy.{extension}"
             write = np.nan if path == result else seconds(*command("export", result, "-o", path))
-            read, copying = seconds_to_load(path), seconds(tool, path, copy)
+            read = min(seconds_to_load(path) for _ in range(3))
+            copying = min(seconds_to_copy(tool, path, copy) for _ in range(3))
             print(f"| {extension} | {read:.1f} | {write:.1f} | {copying:.1f} | {tool} |")
-            copy.unlink()
 
 
 if __name__ == "__main__":
