@@ -64,7 +64,8 @@ def main() -> None:
             ("npy", "cp"),
         ):
             path, copy = result.with_suffix(f".{extension}"), folder / f"copy.{extension}"
-            write = np.nan if path == result else seconds(*command("export", result, "-o", path))
+            export = command("export", result, "-o", path)
+            write = np.nan if path == result else min(seconds(*export) for _ in range(3))
             read = min(seconds_to_load(path) for _ in range(3))
             copying = min(seconds_to_copy(tool, path, copy) for _ in range(3))
             print(f"| {extension} | {read:.1f} | {write:.1f} | {copying:.1f} | {tool} |")

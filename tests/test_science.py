@@ -52,6 +52,12 @@ def test_stars_over_four_decades():
     assert inside >= 0.75
 
 
+def test_another_model_sees_bright_stars_in_float32(data):
+    case, _, _ = star_field(gaussian(1.5))
+    result = case.restore(Path(), "--prior", data / "weights/ffdnet_gray.safetensors", *QUICK)
+    assert result["precision"] == "float32"
+
+
 def test_the_sdss_galaxy(data):
     name = data / "astro/ic3478rss_256.fits"
     result = restore(name, "--psf", data / "astro/psf_moffat_51.fits", RAW)

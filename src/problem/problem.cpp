@@ -144,6 +144,7 @@ Json identity_of(const Problem& problem, const Extensions& extensions) {
 Problem::Problem(const Machine& machine, const Source& input, Options given,
                  const Extensions& extensions, const Injection* injection, const Reporter& reporter)
     : options(std::move(given)),
+      chooses_precision(options.precision == "auto"),
       prior_choice(options.prior),
       plan(outline_plan(options, prior_choice.kind)),
       optics(machine.comm(), options, input.info().channels, reporter, extensions.optics),
@@ -181,6 +182,12 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
   if (bright)
     reporter.say(
         "The image has bright sources on a dark ground: nothing is restored far below that ground");
+  // Only the built-in network fits such a range into half precision.
+  if (bright && chooses_precision && options.prior != "builtin" && !extensions.denoiser) {
+    options.precision = "float32";
+    model = load_network(machine, options, posterior.channels() == 3);
+    posterior.prior.denoiser = model.denoiser;
+  }
   posterior.prior.lower_bound = lower_bound(*this, bright);
 
   options.tile = geometry.longest_tile_side;

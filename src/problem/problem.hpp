@@ -17,6 +17,7 @@ struct Problem {
           const Injection* injection, const Reporter& reporter);
 
   Options options;  ///< As used.
+  bool chooses_precision;
   PriorChoice prior_choice;
   Plan plan;
   Optics optics;
