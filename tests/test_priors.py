@@ -13,6 +13,7 @@ import torch
 from common import ROOT, gaussian, observe, psnr, read_result, tessera
 from conftest import QUICK, assert_same_bits, photo, refused, restore
 from diffusers import DDPMScheduler, UNet2DModel
+from huggingface_hub import snapshot_download
 from safetensors.torch import load_file, save_file
 
 import networks
@@ -139,6 +140,28 @@ def test_a_ddpm_gives_the_same_bits_on_any_ranks():
     assert_same_bits(restore(photo(50), *options), restore(photo(50), *options, ranks=3))
 
 
+def test_a_pretrained_ddpm_restores_a_larger_image_without_seams():
+    try:
+        folder = snapshot_download(
+            "google/ddpm-cifar10-32", allow_patterns=["*.json", "*.safetensors"]
+        )
+    except OSError:
+        pytest.skip("google/ddpm-cifar10-32 could not be downloaded")
+    scheduler = DDPMScheduler.from_pretrained(folder, clip_sample=False)
+    assert_ddpm_matches(folder, UNet2DModel.from_pretrained(folder).eval(), scheduler)
+
+    rows, cols = np.indices((120, 120))
+    waves = np.array([0.5 + 0.3 * np.sin(rows / 9 + cols / 13 + phase) for phase in range(3)])
+    case = observe(waves, gaussian(1.5), 0.02, margin=12)
+    options = ["--prior", folder, "--draws", 1, "--sweeps", 6, "--no-calibration"]
+    mean = case.restore(Path(), *options, "--tile", 48, ranks=2)["mean"]
+    assert psnr(mean, case.truth) > psnr(case.observed, case.truth) + 6
+    # A seam is a line across which the error jumps more than across the lines beside it.
+    for error in (mean - case.truth, (mean - case.truth).swapaxes(1, 2)):
+        jumps = np.abs(np.diff(error, axis=1)).mean((0, 2))
+        assert (2 * jumps[1:-1] / (jumps[:-2] + jumps[2:])).max() < 1.35
+
+
 class Shrink(torch.nn.Module):
     def forward(self, noisy, level):
         return 0.5 + (noisy - 0.5) / (1 + 50 * level**2)
@@ -155,6 +178,18 @@ def test_torchscript():
     )
     image = torch.rand(1, 1, 21, 33)
     assert_close(denoise(image, 0.1, "model.pt"), Shrink()(image, 0.1))
+
+
+def test_an_aotinductor_package():
+    image = torch.rand(1, 1, 24, 40)
+    sides = {2: torch.export.Dim("rows"), 3: torch.export.Dim("columns")}
+    program = torch.export.export(Shrink(), (image, torch.ones(1)), dynamic_shapes=(sides, None))
+    metadata = {"tessera": json.dumps({"reach": 0, "stride": 1})}
+    torch._inductor.aoti_compile_and_package(
+        program, package_path="model.pt2", inductor_configs={"aot_inductor.metadata": metadata}
+    )
+    image = torch.rand(1, 1, 51, 33)
+    assert_close(denoise(image, 0.1, "model.pt2", "--tile", 16), Shrink()(image, 0.1))
 
 
 def test_nan_from_a_network_ends_the_run_and_spares_the_checkpoint():

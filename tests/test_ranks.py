@@ -175,6 +175,34 @@ def test_a_failed_write_keeps_the_last_checkpoint(job):
     assert Path("out.h5.checkpoint").read_bytes() == before
 
 
+@pytest.mark.parametrize("method", ["cycles", "admm"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(version, method):
+    """Each was stopped two sweeps before its end."""
+    ramp = np.add.outer(np.arange(10), np.arange(12)).astype("f4")
+    noisy = ramp + np.sin(np.arange(120) ** 2).reshape(ramp.shape).round(1).astype("f4")
+    np.save("in.npy", noisy)
+    released = Path(__file__).parent / f"released/checkpoint-{version}-{method}.h5"
+    Path("out.h5.checkpoint").write_bytes(released.read_bytes())
+    options = ["--noise", 0.7, "--method", method, "--draws", 1, "--no-calibration"]
+    assert "Resuming" in tessera("restore", "in.npy", "-o", "out.h5", *options)
+    assert np.std(read_result("out.h5")["mean"] - ramp) < 0.6 * np.std(noisy - ramp)
+    assert abs(np.mean(read_result("out.h5")["mean"] - ramp)) < 0.2
+
+
+def test_cycles_stop_at_a_monte_carlo_error_on_any_ranks(job):
+    options = [*job, "--sweeps", 3, "--tile", 16, "--no-calibration"]
+    tessera(*options, "--draws", 4)
+    wanted = 0.7 * np.sqrt(np.mean(read_result("out.h5")["mc_error"] ** 2))
+    tessera(*options, "--mc-error", wanted, ranks=2)
+    extended = read_result("out.h5")
+    assert 0.9 * wanted < np.sqrt(np.mean(extended["mc_error"] ** 2)) <= wanted
+    tessera(*options, "--mc-error", wanted, "--restart")
+    assert_same_bits(extended, read_result("out.h5"))
+    tessera(*options, "--mc-error", wanted)
+    assert read_result("out.h5")["network_calls"] == extended["network_calls"] < 3 * 12
+
+
 def test_released_files_still_open():
     released = Path(__file__).parent / "released"
     Path("out.h5.checkpoint").write_bytes((released / "checkpoint-1.h5").read_bytes())

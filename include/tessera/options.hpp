@@ -67,6 +67,8 @@ struct Options {
   std::string time_limit;
   bool restart = false;
   bool dry_run = false;
+
+  std::optional<double> mc_error;
 };
 
 }  // namespace tessera

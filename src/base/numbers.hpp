@@ -18,6 +18,8 @@ constexpr Index round_down(Index a, Index step) { return floor_div(a, step) * st
 constexpr Index round_up(Index a, Index step) { return ceil_div(a, step) * step; }
 constexpr double square(double a) { return a * a; }
 constexpr double ratio(Index a, Index b) { return static_cast<double>(a) / static_cast<double>(b); }
+/// For libraries that count in 32 bits. Sides of images and tiles always fit.
+constexpr int narrow(Index a) { return static_cast<int>(a); }
 inline Index ceil_index(double a) { return static_cast<Index>(std::ceil(a)); }
 
 /// The point a share `t` of the way from `a` to `b` on a logarithmic scale.

@@ -1,6 +1,7 @@
 #include "calibration/mosaic.hpp"
 
 #include "base/filters.hpp"
+#include "operators/fourier.hpp"
 #include "synthetic/scenes.hpp"
 
 namespace tessera {
@@ -9,6 +10,8 @@ namespace {
 constexpr Index full_cell = 64;
 constexpr Index most_candidates = 160;
 constexpr Index pages_with_holes = 8;
+/// A patch may span this much, where the blurred image spans 1.
+constexpr double widest = 1.1;
 
 /// Squares of this side from all the images, count x channels x side x side. Halving an image gives
 /// sharper and busier ones, as few pictures are sharp to the pixel and some inputs are.
@@ -56,6 +59,30 @@ Tensor resized(const Tensor& blocks, Index side) {
       .slice(3, 0, side);
 }
 
+/// The level nearest to `wanted` at which a patch stays between 0 and 1, beyond which some networks
+/// fail. One with a wider range starts from 0 or below.
+Tensor level_for(const Tensor& patch, const Tensor& wanted) {
+  const Tensor lowest = -patch.amin({1, 2}, true);
+  const Tensor highest = 1 - patch.amax({1, 2}, true);
+  return at::where(lowest < highest, wanted.clamp(lowest, highest), at::minimum(wanted, lowest));
+}
+
+/// Spreads the step at each join over a few pixels either side. A join would otherwise be the
+/// sharpest edge of all, and its doubt would leak into the cues of the patches beside it.
+Tensor without_joins(const Tensor& image, const std::vector<Box>& patches) {
+  constexpr double spread = 8;
+  const Box whole = Box::of(size_of(image));
+  Tensor bends = at::zeros_like(image);
+  for (const Index axis : {1, 2}) {
+    const Tensor is_join = at::zeros_like(image[0]);
+    for (const Box& patch : patches) crop(is_join, whole, patch).select(axis - 1, 0).fill_(1);
+    const Tensor steps = is_join * (image - image.roll(1, axis));
+    bends += steps - steps.roll(-1, axis);
+  }
+  return image -
+         filter(bends, 1 / (laplacian_spectrum(whole.size(), at::kCPU) + 1 / square(spread)));
+}
+
 class Builder {
  public:
   Builder(const Problem& problem, const std::vector<Tensor>& references)
@@ -84,8 +111,8 @@ class Builder {
   void build(Mosaic& mosaic) {
     // A sixth of the image, within bounds: fewer patches would fit badly, and more no better.
     const Index wanted =
-        std::clamp<Index>(posterior_.tiling().frame().area() / (6 * cell_ * cell_), 16, 64);
-    const Index across = wanted > 24 ? 8 : 4;
+        std::clamp<Index>(posterior_.tiling().frame().area() / (6 * cell_ * cell_), 32, 64);
+    constexpr Index across = 8;
     const Index cells = round_down(wanted, across);
     const bool has_holes =
         problem_.survey.deepest_hole >
@@ -98,8 +125,13 @@ class Builder {
     mosaic.scored = at::zeros({size.rows, size.cols}, at::kBool);
     mosaic.patches = cells + pages;
 
-    fill(mosaic, 0, cells, cell_);
-    if (has_holes) punch_holes(mosaic, fill(mosaic, cells / across * cell_, pages, 2 * cell_));
+    std::vector<Box> patches = fill(mosaic, 0, cells, cell_);
+    if (has_holes) {
+      const std::vector<Box> large = fill(mosaic, cells / across * cell_, pages, 2 * cell_);
+      punch_holes(mosaic, large);
+      patches.insert(patches.end(), large.begin(), large.end());
+    }
+    mosaic.truth = without_joins(mosaic.truth, patches);
     const Tensor& least = posterior_.prior.lower_bound;
     if (least.defined()) mosaic.truth.clamp_min_(least.cpu());
   }
@@ -115,7 +147,8 @@ class Builder {
     Tensor patches = cut_up(references_, side, colours_);
     const Tensor tries =
         at::exp2(at::tensor({-4.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0}, at::kFloat));
-    Tensor gains = (contrast_ * tries).repeat({patches.size(0), 1});
+    const Tensor ranges = (patches.amax({1, 2, 3}) - patches.amin({1, 2, 3})).unsqueeze(1);
+    Tensor gains = at::minimum(contrast_ * tries, widest / ranges);
     Dice dice(NoiseKey(0) / "calibration");
     for (Index i = 0; i < (problem_.options.reference.empty() ? 48 : 0); ++i) {
       const bool stars = i % 4 != 0;
@@ -163,8 +196,8 @@ class Builder {
       const Box box =
           boxes.emplace_back(Box::at(top + i / across * side, i % across * side, {side, side}));
       const Tensor own = blocks_.narrow(0, block, 1);
-      crop(mosaic.truth, whole, box)
-          .copy_(choice.gains.flatten()[best] * choice.patches[patch] + background(own)[0]);
+      const Tensor scene = choice.gains.flatten()[best] * choice.patches[patch];
+      crop(mosaic.truth, whole, box).copy_(scene + level_for(scene, background(own)[0]));
       crop(mosaic.seen, whole, box).copy_(resized(own, side / stride_)[0].isfinite());
       if (deviations_.defined())
         crop(mosaic.deviation, whole, box)

@@ -10,7 +10,9 @@ namespace {
 /// Past this many, more draws change the widths too little to pay for.
 constexpr Index most_trial_draws = 32;
 /// Patches that only resemble a photograph were found to be about this much easier than it is.
-constexpr double allowance_for_other_images = 1.08;
+constexpr double allowance_for_other_images = 1.1;
+/// Users look at edges, so the steepest tenth of the truth counts this many times over.
+constexpr double importance_of_edges = 3;
 /// A hole's pixels err together, so a few holes give a fit no more to go on than a few pixels
 /// would.
 constexpr double allowance_for_holes = 1.3;
@@ -79,7 +81,8 @@ WidthModel fit_regions(const Tensor& areas, const Tensor& error, const Tensor& d
                                sums(width.square()), sums(noise.square())));
     errors.push_back(sums(error).abs());
   }
-  return WidthModel::fit(at::cat(cues, 1), at::cat(errors), level);
+  const Tensor all = at::cat(errors);
+  return WidthModel::fit(at::cat(cues, 1), all, at::ones_like(all), level);
 }
 
 }  // namespace
@@ -162,7 +165,10 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
     const Tensor cues = samples(cue_images);
     const Tensor errors = samples(mean - mosaic.truth).abs();
     const double allowance = problem_.options.reference.empty() ? allowance_for_other_images : 1;
-    WidthModel pixels = WidthModel::fit(cues, allowance * errors, level);
+    const Tensor slope = samples(gradient_energy(mosaic.truth));
+    const Tensor importance =
+        at::where(slope > finite_quantile(slope, 0.9), importance_of_edges, 1.0);
+    WidthModel pixels = WidthModel::fit(cues, allowance * errors, importance, level);
     for (double& weight : std::span(pixels.weights).subspan(plain_cues))
       weight *= allowance_for_holes;
     Json account{{"method", "quantile regression on restored reference patches"},

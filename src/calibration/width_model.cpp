@@ -4,12 +4,17 @@
 
 namespace tessera {
 
-WidthModel WidthModel::fit(const Tensor& cues, const Tensor& errors, double level) {
+WidthModel WidthModel::fit(const Tensor& cues, const Tensor& errors, const Tensor& importance,
+                           double level) {
   constexpr int steps = 120;
   constexpr Index most_samples = 60'000;
   const Index skip = ceil_div(errors.size(0), most_samples) | 1;
-  const Tensor some_cues = cues.slice(1, 0, std::nullopt, skip).contiguous();
-  const Tensor some_errors = errors.slice(0, 0, std::nullopt, skip).contiguous();
+  const auto some = [&](const Tensor& all) {
+    return all.slice(-1, 0, std::nullopt, skip).contiguous();
+  };
+  const Tensor some_cues = some(cues);
+  const Tensor some_errors = some(errors);
+  const Tensor say = some(importance);
 
   // Start with every cue giving an equal part, then take Adam's steps on the logarithms.
   const Tensor usual = some_cues.sum(1) / (some_cues > 0).sum(1).clamp_min(1);
@@ -24,7 +29,7 @@ WidthModel WidthModel::fit(const Tensor& cues, const Tensor& errors, double leve
     const Tensor width = weights.matmul(some_cues).clamp_min_(1e-30);
     // The pinball loss of the logarithms, so that faint pixels count as much as bright ones.
     const Tensor slope =
-        weights * some_cues.matmul(((some_errors <= width).to(at::kFloat) - level) / width);
+        weights * some_cues.matmul(((some_errors <= width).to(at::kFloat) - level) * say / width);
     mean_slope.lerp_(slope, 0.3);
     mean_square.lerp_(slope.square(), std::max(0.05, ratio(1, step)));
     weights *=

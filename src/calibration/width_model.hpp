@@ -9,8 +9,10 @@ struct WidthModel {
   std::vector<double> weights;
 
   /// Quantile regression: intervals that hold `level` of these errors, and that keep doing so as
-  /// each cue grows. `cues` is cues x samples, and `errors` has no signs.
-  static WidthModel fit(const Tensor& cues, const Tensor& errors, double level);
+  /// each cue grows. `cues` is cues x samples, and `errors` has no signs. Samples of more
+  /// `importance` have more say in the mix of cues.
+  static WidthModel fit(const Tensor& cues, const Tensor& errors, const Tensor& importance,
+                        double level);
 
   /// `cues` has one or more axes after the first. Cues that it lacks count as 0.
   Tensor operator()(const Tensor& cues) const;

@@ -8,9 +8,7 @@ namespace {
 std::unique_ptr<Kernel> make_kernel(const Posterior& posterior, const Plan& plan,
                                     const Layout& layout) {
   if (plan.is_langevin()) return make_langevin(posterior, plan, layout);
-  const bool denoises = plan.method == Method::cycles || plan.method == Method::pnp_sgs ||
-                        posterior.prior.kind == PriorKind::network;
-  return (denoises ? make_plug_and_play : make_split_gibbs)(posterior, plan, layout);
+  return (plan.denoises ? make_plug_and_play : make_split_gibbs)(posterior, plan, layout);
 }
 
 }  // namespace
@@ -73,6 +71,23 @@ void Sampling::advance() {
   if (!sweep.gives_draw) return;
   record_draws();
   if (!plan_.is_chain()) counters_.sweep = 0;
+  stop_if_precise();
+}
+
+void Sampling::stop_if_precise() {
+  constexpr Index fewest_draws = 4;
+  if (plan_.mc_error == 0 || counters_.sweep > 0 || counters_.draws < fewest_draws) return;
+  const Layout& layout = *posterior_.layout;
+  const Tensor scale = posterior_.units.scale.to(at::kDouble) / plan_.mc_error;
+  ExactSums sums(2);
+  for_each_tile(layout, {}, [&](const Tile& tile) {
+    const Tensor scatter = crop(scatter_[tile], tile.core, tile.core & layout.tiling().frame());
+    // Tiles that are skipped for want of data have no scatter, and do not count.
+    sums.add(0, {scalar((scatter * scale.square()).sum()), scalar((scatter > 0).sum())});
+  });
+  const auto totals = sums.total(layout.comm());
+  if (totals[0] <= totals[1] * static_cast<double>(counters_.draws * (counters_.draws - 1)))
+    stop_at(counters_.draws);
 }
 
 void Sampling::record_draws() {

@@ -28,6 +28,10 @@ class Sampling {
   static Index layers_for(const Plan& plan, const Tiling& tiling);
 
   bool finished() const { return counters_.draws >= plan_.draws * plan_.chains; }
+  /// Plans fewer draws.
+  void stop_at(Index draws) { plan_.draws = std::min(plan_.draws, draws); }
+  /// Plans no more, if the Monte Carlo error is as small as the plan asks.
+  void stop_if_precise();
   /// The share of the work that is done.
   double done() const;
   /// One sweep of every chain, or of every cycle in progress.

@@ -29,8 +29,7 @@ std::vector<Tensor> cues_of(const Tensor& mean, const Tensor& variance,
   const Tensor is_peak = (mean == box_max(mean, 2)) & (detail > noise_variance);
   std::vector<Tensor> cues{
       variance, box_mean(variance, 1), smooth(variance, 2), wide_mean(variance, 10),
-      box_mean(slope, 1), smooth(slope, 2), detail, smooth(detail, 1),
-      noise_variance.expand_as(mean),
+      box_mean(slope, 1), detail, smooth(detail, 1), noise_variance.expand_as(mean),
       // A faint star's peak is uncertain in proportion to itself, and a bright one's far less.
       is_peak * at::minimum(detail, square(30) * noise_variance),
       is_peak * at::minimum(detail, square(300) * noise_variance)};

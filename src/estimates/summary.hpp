@@ -34,9 +34,9 @@ class Summariser {
 };
 
 /// How many cues there are, and how many more where the data have holes.
-inline constexpr Index plain_cues = 11;
+inline constexpr Index plain_cues = 10;
 inline constexpr Index hole_cues = 6;
 /// Which of them is the local noise deviation.
-inline constexpr Index noise_cue = 8;
+inline constexpr Index noise_cue = 7;
 
 }  // namespace tessera

@@ -1,45 +1,55 @@
 #include "factors/potential.hpp"
 
 #include <array>
+#include <numbers>
 
 namespace tessera {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
+/// Works on components x channels x rows x columns, so that a site's values broadcast to both.
 class TotalVariation : public Potential {
  public:
-  explicit TotalVariation(Tensor weight)
-      : weight_(std::move(weight)), both_(weight_.repeat({2, 1, 1})) {}
+  explicit TotalVariation(Tensor weight) : weight_(std::move(weight)) {}
 
   Index components() const override { return 2; }
-  Tensor energy(const Tensor& z) const override { return weight_ * length(z); }
+  Tensor energy(const Tensor& z) const override { return weight_ * length(paired(z)); }
   Tensor gradient(const Tensor& z) const override {
-    return both_ * z / to_components(length(z).clamp_min_(1e-20));
+    return (paired(z) * (weight_ / length(paired(z)).clamp_min_(1e-20))).flatten(0, 1);
   }
   Tensor prox(const Tether& tether) const override {
+    const Tensor centre = paired(tether.centre);
     const Tensor shrinkage =
-        both_ * tether.rho.square() / to_components(length(tether.centre).clamp_min_(1e-20));
-    return tether.centre * (1 - shrinkage).relu_();
+        weight_ * of_sites(tether.rho).square() / length(centre).clamp_min_(1e-20);
+    return (centre * (1 - shrinkage).relu_()).flatten(0, 1);
   }
 
   /// Proposes from the Gaussian that a plane under the cone would give, which nearly always fits.
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
-    const Tensor variance = tether.rho.square();
-    const Tensor rounded =
-        sum_components(tether.centre.square().add_(variance)).rsqrt_().mul_(weight_);
-    const Tensor slope = tether.centre * to_components(rounded);
-    const Tensor proposal =
-        tether.centre.addcmul(variance, slope, -1).addcmul_(tether.rho, key.normal_like(z, box));
-    const Tensor gain = energy(z) - energy(proposal) - sum_components(slope * (z - proposal));
-    const Tensor accepted = (key / "accept").uniform_like(gain, box).lt_(gain.exp());
-    return z.lerp(proposal, to_components(accepted));
+    const Tensor old = paired(z);
+    const Tensor centre = paired(tether.centre);
+    const Tensor rho = of_sites(tether.rho);
+    const Tensor slope = centre * dot(centre, centre).add_(2 * rho.square()).rsqrt_();
+    const Tensor move = paired(key.normal_like(z, box))
+                            .mul_(rho)
+                            .add_(centre)
+                            .addcmul_(slope, weight_ * rho.square(), -1)
+                            .sub_(old);
+    const Tensor gain = dot(slope, move).add_(length(old)).sub_(length(old + move));
+    // In base 2, which LibTorch raises several times faster than e on some processors.
+    const Tensor odds = gain.mul_(weight_ * std::numbers::log2e).exp2_();
+    return old.addcmul(move, (key / "accept").uniform_like(odds, box).lt_(odds)).flatten(0, 1);
   }
 
  private:
-  Tensor length(const Tensor& z) const { return sum_components(z.square()).sqrt_(); }
+  static Tensor paired(const Tensor& z) { return z.unflatten(0, {2, -1}); }
+  /// The two components of a site share their rho.
+  Tensor of_sites(const Tensor& rho) const { return rho.narrow(0, 0, weight_.size(0)); }
+  static Tensor dot(const Tensor& a, const Tensor& b) { return (a[0] * b[0]).addcmul_(a[1], b[1]); }
+  static Tensor length(const Tensor& z) { return dot(z, z).pow_(0.5); }
 
-  Tensor weight_, both_;
+  Tensor weight_;
 };
 
 class Smoothness : public Potential {

@@ -1,7 +1,5 @@
 #include "factors/smoothness_denoiser.hpp"
 
-#include <numbers>
-
 #include "operators/fourier.hpp"
 
 namespace tessera {
@@ -21,12 +19,7 @@ class SmoothnessDenoiser : public Denoiser {
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override {
     const auto [rows, cols] = size_of(noisy);
     const Tensor tall = at::cat({noisy, noisy.flip(-2)}, -2);
-    const auto curvature = [&](Index count, Index period) {
-      return 2 - 2 * (at::arange(count, noisy.options()) *
-                      (std::numbers::pi / static_cast<double>(period)))
-                         .cos();
-    };
-    const Tensor laplacian = curvature(2 * rows, rows).unsqueeze(1) + curvature(cols + 1, cols);
+    const Tensor laplacian = laplacian_spectrum({2 * rows, 2 * cols}, noisy.device());
     const Tensor gain = 1 / (1 + weight_ * level.square().mean({2, 3}, true) * laplacian);
     return filter(at::cat({tall, tall.flip(-1)}, -1), gain).slice(-2, 0, rows).slice(-1, 0, cols);
   }

@@ -50,9 +50,9 @@ void Field::set(const Tile& tile, const Tensor& values) {
 
 void Field::set_compact(const Tile& tile, const Tensor& values) {
   for (const auto type : {at::kShort, at::kUInt16}) {
-    const Tensor narrow = values.to(type, false, true, at::MemoryFormat::Contiguous);
-    if (narrow.to(at::kFloat).equal(values)) {
-      tiles_[tile.slot] = narrow.to(layout_->storage());
+    const Tensor small = values.to(type, false, true, at::MemoryFormat::Contiguous);
+    if (small.to(at::kFloat).equal(values)) {
+      tiles_[tile.slot] = small.to(layout_->storage());
       return;
     }
   }

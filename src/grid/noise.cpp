@@ -19,7 +19,7 @@ TESSERA_KERNEL void fill_rows(const philox::Job job) {
   for (std::int32_t channel = 0; channel < job.channels; ++channel) {
     for (std::int32_t quad = 0; quad < job.quads; ++quad) {
 #pragma omp simd
-      for (std::int32_t col = 0; col < job.cols; ++col) {
+      for (std::int64_t col = 0; col < job.cols; ++col) {
         philox::fill_quad<Normal>(job, channel, quad, col);
       }
     }
@@ -41,7 +41,6 @@ Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at:
 #endif
   const Box quads{round_down(box.top, 4), box.left, round_up(box.bottom, 4), box.right};
   const Tensor values = at::empty({channels, quads.rows(), quads.cols()}, maker);
-  const auto narrow = [](Index n) { return static_cast<std::int32_t>(n); };
   fill({values.data_ptr<float>(), key, narrow(quads.top / 4), narrow(quads.left), narrow(channels),
         narrow(quads.rows() / 4), narrow(quads.cols())},
        normal);
@@ -58,7 +57,7 @@ NoiseKey NoiseKey::operator/(Index part) const {
   // The last word keeps these counters apart from those of pixels.
   const auto block = philox::encrypt(
       {static_cast<std::uint32_t>(part), static_cast<std::uint32_t>(part >> 32), 0, 1}, key_);
-  return NoiseKey(std::uint64_t{block.a} << 32 | block.b);
+  return NoiseKey(block.a << 32 | block.b);
 }
 
 NoiseKey NoiseKey::operator/(std::string_view part) const {

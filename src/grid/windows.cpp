@@ -41,7 +41,8 @@ Windows::Windows(const Field& field, std::vector<Hyperedge> edges, double outsid
       graph_(field.layout().tiling(), field.layout().partition(), edges_) {
   const Comm& comm = field.layout().comm();
   const auto buffer_for = [&](const std::vector<Pin>& pins) {
-    return at::empty(pixels_in(pins) / (field.stride() * field.stride()) * field.channels());
+    return at::empty(pixels_in(pins) / (field.stride() * field.stride()) * field.channels(),
+                     field.layout().machine().message_device());
   };
   std::vector<std::vector<Index>> wanted(comm.size());
   for (const auto& [owner, pins] : graph_.pins_of_owner) {
@@ -64,12 +65,17 @@ void Windows::start() {
   // Ranks start their exchanges in the same order, and MPI keeps it, so one tag serves all.
   constexpr int tag = 0;
   MPI_Comm comm = field_->layout().comm().raw();
+  for (const auto& [peer, message] : outgoing_) {
+    for (const Pin& pin : message.pins) in_message(message.buffer, pin).copy_(local(pin));
+  }
+  // MPI does not wait for a GPU to fill these buffers, or to finish reading those it fills.
+  const Machine& machine = field_->layout().machine();
+  if (machine.message_device().is_cuda() && machine.comm().size() > 1) machine.synchronize();
   for (const auto& [peer, buffer] : incoming_) {
     MPI_Irecv(buffer.data_ptr(), mpi_count(buffer.numel()), MPI_FLOAT, peer, tag, comm,
               &requests_.emplace_back());
   }
   for (const auto& [peer, message] : outgoing_) {
-    for (const Pin& pin : message.pins) in_message(message.buffer, pin).copy_(local(pin));
     MPI_Isend(message.buffer.data_ptr(), mpi_count(message.buffer.numel()), MPI_FLOAT, peer, tag,
               comm, &requests_.emplace_back());
   }

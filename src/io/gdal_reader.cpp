@@ -51,10 +51,9 @@ Json ground_position(GDALDatasetH dataset) {
 
 Tensor read_values(GDALRasterBandH band, const Box& box) {
   const Tensor values = at::empty({box.rows(), box.cols()});
-  const auto n = [](Index i) { return static_cast<int>(i); };
-  check_gdal(GDALRasterIO(band, GF_Read, n(box.left), n(box.top), n(box.cols()), n(box.rows()),
-                          values.data_ptr(), n(box.cols()), n(box.rows()), GDT_Float32, 0,
-                          0) == CE_None);
+  check_gdal(GDALRasterIO(band, GF_Read, narrow(box.left), narrow(box.top), narrow(box.cols()),
+                          narrow(box.rows()), values.data_ptr(), narrow(box.cols()),
+                          narrow(box.rows()), GDT_Float32, 0, 0) == CE_None);
   return values;
 }
 

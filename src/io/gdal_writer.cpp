@@ -15,18 +15,17 @@ constexpr Index largest_classic_tiff = 3'900'000'000;
 
 GdalDataset create(const char* driver, const std::string& name, Size size, Index bands,
                    GDALDataType type, const CPLStringList& options) {
-  GdalDataset dataset(GDALCreate(GDALGetDriverByName(driver), name.c_str(),
-                                 static_cast<int>(size.cols), static_cast<int>(size.rows),
-                                 static_cast<int>(bands), type, options.List()));
+  GdalDataset dataset(GDALCreate(GDALGetDriverByName(driver), name.c_str(), narrow(size.cols),
+                                 narrow(size.rows), narrow(bands), type, options.List()));
   check_gdal(dataset != nullptr);
   return dataset;
 }
 
 void write_band(GDALDatasetH dataset, const Box& band, const Tensor& values) {
-  const auto n = [](Index i) { return static_cast<int>(i); };
-  check_gdal(GDALDatasetRasterIO(dataset, GF_Write, 0, n(band.top), n(band.cols()), n(band.rows()),
-                                 values.data_ptr(), n(band.cols()), n(band.rows()), GDT_Float32,
-                                 n(values.size(0)), nullptr, 0, 0, 0) == CE_None);
+  check_gdal(GDALDatasetRasterIO(dataset, GF_Write, 0, narrow(band.top), narrow(band.cols()),
+                                 narrow(band.rows()), values.data_ptr(), narrow(band.cols()),
+                                 narrow(band.rows()), GDT_Float32, narrow(values.size(0)), nullptr,
+                                 0, 0, 0) == CE_None);
 }
 
 void place_on_ground(GDALDatasetH dataset, const Json& ground) {

@@ -1,5 +1,7 @@
 #include "operators/fourier.hpp"
 
+#include <numbers>
+
 namespace tessera {
 namespace {
 
@@ -16,10 +18,24 @@ Index fast_length(Index at_least) {
 
 }  // namespace
 
+Tensor laplacian_spectrum(Size size, at::Device device) {
+  const auto along = [&](Index count, Index period) {
+    const double step = 2 * std::numbers::pi / static_cast<double>(period);
+    return 2 - 2 * (step * at::arange(count, at::device(device).dtype(at::kFloat))).cos();
+  };
+  return along(size.rows, size.rows).unsqueeze(1) + along(size.cols / 2 + 1, size.cols);
+}
+
 Box fast_window(const Box& box, Index stride) {
   const Box coarse = box.coarsened(stride);
   return Box::at(coarse.top, coarse.left, {fast_length(coarse.rows()), fast_length(coarse.cols())})
       .refined(stride);
+}
+
+Box fast_window_within(const Box& box, const Box& bounds) {
+  const Box fast = fast_window(box, 1);
+  return fast.shifted(std::min<Index>(0, bounds.bottom - fast.bottom),
+                      std::min<Index>(0, bounds.right - fast.right));
 }
 
 }  // namespace tessera

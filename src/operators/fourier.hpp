@@ -12,8 +12,15 @@ inline Tensor filter(const Tensor& image, const Tensor& spectrum) {
   return at::fft_irfft2(at::fft_rfft2(image).mul_(spectrum), image.sizes().slice(image.dim() - 2));
 }
 
+/// The half spectrum of minus the periodic Laplacian, which is the gradient's adjoint times itself.
+Tensor laplacian_spectrum(Size size, at::Device device);
+
 /// `box`, extended down and to the right until its sides over `stride` are quick to transform.
 Box fast_window(const Box& box, Index stride);
+
+/// Likewise, but extended whichever way keeps it inside `bounds`, which is itself quick to
+/// transform.
+Box fast_window_within(const Box& box, const Box& bounds);
 
 /// Spectra by window size. Windows have only a few sizes. Thread-safe.
 class SpectrumCache {

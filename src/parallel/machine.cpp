@@ -7,6 +7,10 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
 #include <atomic>
 #include <fstream>
 #include <regex>
@@ -53,6 +57,15 @@ double free_memory() {
 
 int gpu_count() { return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0; }
 
+/// A build with CUDA may still have it switched off, so only the running library can say.
+bool mpi_reads_gpu_memory() {
+#ifdef OMPI_HAVE_MPI_EXT_CUDA
+  return MPIX_Query_cuda_support() == 1;
+#else
+  return false;
+#endif
+}
+
 at::Device choose_device(const std::string& name, int local_rank) {
   require(std::regex_match(name, std::regex("auto|cpu|cuda(:[0-9]{1,2})?")),
           "--device {}: use auto, cpu, cuda or cuda:N", name);
@@ -86,6 +99,7 @@ Machine::Machine(MPI_Comm parent, int threads, const std::string& device)
     at::globalContext().lazyInitDevice(at::kCUDA);
     at::accelerator::setDeviceIndex(device_.index());
     at::globalContext().setDeterministicCuDNN(true);
+    if (mpi_reads_gpu_memory()) message_device_ = device_;
     device_memory_ =
         ratio(static_cast<Index>(at::accelerator::getMemoryInfo(device_.index()).first),
               ceil_div(node.size(), gpu_count()));

@@ -26,6 +26,8 @@ class Machine {
 
   const Comm& comm() const { return comm_; }
   at::Device device() const { return device_; }
+  /// Where messages are packed: on a GPU only if MPI can read its memory.
+  at::Device message_device() const { return message_device_; }
   int threads() const { return threads_; }
   /// This rank's share of the node's free memory and of its GPU's, in bytes.
   double host_memory() const { return host_memory_; }
@@ -42,6 +44,7 @@ class Machine {
  private:
   Comm comm_;
   at::Device device_ = at::kCPU;
+  at::Device message_device_ = at::kCPU;
   int threads_ = 1;
   int callers_threads_;
   int ranks_on_node_ = 1;

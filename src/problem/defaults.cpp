@@ -15,20 +15,18 @@ Method method_named(const std::string& name) {
   return static_cast<Method>(found - known.begin());
 }
 
-bool anneals(const Plan& plan, PriorKind prior) {
-  return plan.method == Method::cycles || plan.method == Method::pnp_sgs ||
-         (plan.method == Method::admm && prior == PriorKind::network);
+Index default_draws(const Plan& plan) {
+  if (plan.method == Method::cycles) return plan.mc_error > 0 ? 256 : 8;
+  return plan.method == Method::pnp_sgs ? 40 : 500;
 }
 
 /// The final rho for each channel.
 Tensor default_rho(const Plan& plan, const Posterior& posterior) {
   const Prior& prior = posterior.prior;
   if (prior.kind == PriorKind::network || plan.method == Method::cycles) {
-    const std::map<Method, double> in_deviations{
-        {Method::cycles, 1.45}, {Method::pnp_sgs, 2.0}, {Method::ula, 2.0}, {Method::admm, 1.0}};
-    const Tensor usual = in_deviations.at(plan.method) * posterior.noise;
+    if (plan.is_chain()) return 2 * posterior.noise;
     // In heavy noise, a cycle needs room to anneal.
-    return plan.method == Method::cycles ? usual.clamp_max(posterior.noise.clamp_min(0.1)) : usual;
+    return (plan.annealing.end * posterior.noise).clamp_max(posterior.noise.clamp_min(0.1));
   }
   // The size of a gradient under the prior. Splitting adds rho^2 to its variance.
   const Tensor typical =
@@ -53,15 +51,16 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
             "--rho {}: this prior was trained for at most {:.3g} on this image", options.rho,
             highest * scalar(posterior.units.scale.min()));
   } else if (!options.rho.empty()) {
-    require(anneals(plan, posterior.prior.kind) && has_network &&
-                posterior.prior.denoiser->traits().takes_level_map,
+    require(plan.denoises && has_network && posterior.prior.denoiser->traits().takes_level_map,
             "--rho {}: a map needs cycles, pnp-sgs or admm, and a network that takes a noise map",
             options.rho);
   }
   plan.rho = to_vector(rho.clamp_max(highest));
   // Stars gather their light into points only from far above their blurred peaks.
   const double start =
-      has_bright_sources ? 3 : std::clamp(6 * scalar(posterior.noise.max()), 0.2, 0.3);
+      has_bright_sources
+          ? 3
+          : plan.annealing.start * std::clamp(20 * scalar(posterior.noise.max()), 2.0 / 3, 1.0);
   plan.first_rho = std::min(highest, std::max(start, std::ranges::max(plan.rho)));
   if (has_bright_sources) plan.sharpest = 1000;
 }
@@ -70,9 +69,10 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
                     bool has_bright_sources) {
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
-  if (anneals(plan, posterior.prior.kind)) {
-    plan.sweeps =
-        options.sweeps.value_or(std::lround(std::max(16.0, (has_bright_sources ? 7 : 5) * folds)));
+  if (plan.denoises) {
+    const double fewest = plan.method == Method::admm ? 12 : 16;
+    plan.sweeps = options.sweeps.value_or(
+        std::lround(std::max(fewest, (has_bright_sources ? 7 : 5) * folds)));
   } else if (plan.method == Method::admm) {
     plan.sweeps = options.sweeps.value_or(300);
   }
@@ -111,8 +111,7 @@ Index choose_halo(const Plan& plan, const Posterior& posterior) {
     // The inverse of the precision fades slowly if the data are sharp, or if a gradient's tie is.
     halo = std::max(halo, 2 * static_cast<double>(reach.longest()) *
                               std::sqrt(scalar((tie / posterior.noise).max())));
-    if (!anneals(plan, posterior.prior.kind))
-      halo = std::max({halo, 32.0, 8 * scalar((posterior.noise / tie).max())});
+    if (!plan.denoises) halo = std::max({halo, 32.0, 8 * scalar((posterior.noise / tie).max())});
   }
   return round_up(std::min(ceil_index(halo), 2 * halo_for(reach) + 64), posterior.optics->stride());
 }
@@ -133,11 +132,14 @@ Plan outline_plan(const Options& options, PriorKind prior) {
           name_of(method));
   require(!options.nonnegative || (method != Method::ula && method != Method::mala),
           "--method {} cannot keep --nonnegative; use myula or sgs", name_of(method));
-  Plan plan{.method = method, .seed = options.seed};
-  plan.draws = method == Method::admm ? 1
-                                      : options.draws.value_or(method == Method::cycles    ? 8
-                                                               : method == Method::pnp_sgs ? 40
-                                                                                           : 500);
+  require(!options.mc_error || method == Method::cycles,
+          "--mc-error needs --method cycles; a chain's error is told at its end, and --draws "
+          "extends it");
+  Plan plan{.method = method,
+            .denoises = needs_denoiser || (method == Method::admm && has_network),
+            .seed = options.seed,
+            .mc_error = options.mc_error.value_or(0)};
+  plan.draws = method == Method::admm ? 1 : options.draws.value_or(default_draws(plan));
   plan.chains = plan.is_chain() ? options.chains.value_or(1) : 1;
   return plan;
 }
@@ -148,6 +150,8 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
           "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, "
           "cycles or pnp-sgs",
           name_of(plan.method));
+  if (posterior.prior.kind == PriorKind::network && !plan.is_chain() && !has_bright_sources)
+    plan.annealing = plan.method == Method::admm ? annealing_for_an_estimate : annealing_for_draws;
   choose_rho(plan, options, posterior, has_bright_sources);
   choose_lengths(plan, options, posterior, has_bright_sources);
   plan.halo = choose_halo(plan, posterior);

@@ -18,6 +18,16 @@ Tensor stamp(const Injection& injection, const Box& output, const Box& window, I
 
 }  // namespace
 
+double faint_flux(const Posterior& posterior) {
+  const Operator& optics = *posterior.optics;
+  const Box pixel = Box::of({1, 1});
+  const Box window =
+      pixel.grown(optics.reach()).coarsened(optics.stride()).refined(optics.stride());
+  const Tensor point = reframe(at::ones({posterior.channels(), 1, 1}), pixel, window, 0);
+  return scalar((posterior.noise * posterior.units.scale).max()) /
+         scalar(optics.apply(point, window).max());
+}
+
 Box Injection::place(Index source, const Box& output) const {
   const Index across =
       ceil_index(std::sqrt(static_cast<double>(count) * ratio(output.cols(), output.rows())));

@@ -23,4 +23,7 @@ struct Injection {
   Regions apertures(const Layout& layout, const Box& output) const;
 };
 
+/// The flux of a point source whose peak equals the noise.
+double faint_flux(const Posterior& posterior);
+
 }  // namespace tessera

@@ -14,20 +14,26 @@ constexpr double preview_bytes_per_pixel = 130;
 constexpr double scratch_bytes_per_value = 260;
 
 /// Fields that each layer of the kernel holds.
-double kernel_fields(const Plan& plan, PriorKind prior, const Options& options) {
+double kernel_fields(const Plan& plan, const Options& options) {
   const bool has_dual = plan.method == Method::admm || plan.method == Method::spa;
   const double split_likelihood =
       plan.is_chain() && (options.gain || options.saturation || options.outliers) ? 1 : 0;
   if (plan.is_langevin()) return 2;
   if (plan.method == Method::cycles) return options.reverse_steps.value_or(1) > 1 ? 3 : 2;
-  if (plan.method == Method::pnp_sgs || prior == PriorKind::network) return 3 + split_likelihood;
+  if (plan.denoises) return 3 + split_likelihood;
   return 2 + (options.nonnegative ? 3 : 2) * (has_dual ? 2 : 1) + split_likelihood;
+}
+
+/// Rho follows noise that grows with the level. Only the data can tell whether it does.
+bool may_vary_rho(const Plan& plan, const Options& options, const RasterInfo& input) {
+  if (!options.rho.empty()) return !to_number(options.rho);
+  return plan.denoises && !to_number(options.noise) && !find_noise_map(options, input);
 }
 
 }  // namespace
 
 MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const RasterInfo& input,
-                       const Plan& plan, PriorKind prior, const Options& options, Index halo) {
+                       const Plan& plan, const Options& options, Index halo) {
   const Comm& comm = machine.comm();
   const Tiling& tiling = geometry.tiling;
   const auto layers = static_cast<double>(Sampling::layers_for(plan, tiling));
@@ -35,14 +41,15 @@ MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const R
   const double readings = ((compact ? 0.5 : 1) + (find_noise_map(options, input) ? 1 : 0)) /
                           square(static_cast<double>(geometry.stride));
   const double kept = options.keep_draws ? static_cast<double>(plan.draws * plan.chains) : 0;
+  const double rho = may_vary_rho(plan, options, input) ? 1 : 0;
   const double single_fields =
-      readings + (plan.draws > 1 ? 2 : 1) + kept + (options.regions.empty() ? 0 : 1);
+      readings + rho + (plan.draws > 1 ? 2 : 1) + kept + (options.regions.empty() ? 0 : 1);
   const auto tiles = static_cast<double>(tiling.count());
   const double tile_bytes =
       4.0 * static_cast<double>(input.channels) * ratio(tiling.domain().area(), tiling.count());
   const auto fields_for = [&](double ranks) {
     return tile_bytes * (single_fields * std::ceil(tiles / ranks) +
-                         kernel_fields(plan, prior, options) * std::ceil(tiles * layers / ranks));
+                         kernel_fields(plan, options) * std::ceil(tiles * layers / ranks));
   };
   const Box window = with_halo(tiling, 2 * halo)(tiling.core(0));
   const double scratch =

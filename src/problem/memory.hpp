@@ -18,6 +18,6 @@ struct MemoryPlan {
 
 /// Collective. Refuses a job that cannot fit, with the number of ranks that would.
 MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const RasterInfo& input,
-                       const Plan& plan, PriorKind prior, const Options& options, Index halo);
+                       const Plan& plan, const Options& options, Index halo);
 
 }  // namespace tessera

@@ -1,7 +1,5 @@
 #include "problem/prior_choice.hpp"
 
-#include <numbers>
-
 #include "base/error.hpp"
 #include "base/filters.hpp"
 #include "base/text.hpp"
@@ -29,13 +27,7 @@ Tensor contrast(const Tensor& blocks, Index lag) {
 
 /// A periodic draw from the Gaussian prior of weight 1.
 Tensor unit_field(Index channels, const Box& box) {
-  const auto curvature = [](Index count, Index period) {
-    return 2 - 2 * (at::arange(count, at::kFloat) *
-                    (2 * std::numbers::pi / static_cast<double>(period)))
-                       .cos();
-  };
-  const Tensor laplacian =
-      curvature(box.rows(), box.rows()).unsqueeze(1) + curvature(box.cols() / 2 + 1, box.cols());
+  const Tensor laplacian = laplacian_spectrum(box.size(), at::kCPU);
   return filter(NoiseKey(0).normal(channels, box, at::kCPU), laplacian.rsqrt().nan_to_num(0, 0));
 }
 

@@ -151,8 +151,8 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
       geometry(input.info().size, options, reach_of(optics),
                prior_choice.kind == PriorKind::network, machine.device().is_cuda() ? 2048 : 512),
       model(own_network(machine, options, prior_choice.kind, input.info().channels, extensions)),
-      memory(plan_memory(machine, geometry, input.info(), plan, prior_choice.kind, options,
-                         halo_for(reach_of(optics)))),
+      memory(
+          plan_memory(machine, geometry, input.info(), plan, options, halo_for(reach_of(optics)))),
       posterior(observe(machine, input, *this, injection, reporter)),
       regions(options.regions.empty()
                   ? std::nullopt

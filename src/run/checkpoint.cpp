@@ -117,9 +117,14 @@ void Checkpoint::load(const Found& found, Stage& stage) const {
                                                : Sampling::Counters());
   if (saved["key"] != stage.key) return;
 
+  State fields = sampling.fields();
+  // Version 1 had no dual variable, which may start from zero, and no average, for which z will do.
+  const bool is_version_1 = found.header["format_version"] == 1;
+  const auto average = is_version_1 ? fields.extract("average") : State::node_type();
+  if (is_version_1) fields.erase("dual");
   comm_.agree([&] {
     const auto file = open_for_reading(found.path);
-    for (const auto& [name, stack] : sampling.fields()) {
+    for (const auto& [name, stack] : fields) {
       const auto dataset = file.getDataSet(stage.name + "/" + name);
       for (Index number = 0; number < std::ssize(stack); ++number) {
         Field& field = *stack[number];
@@ -136,9 +141,10 @@ void Checkpoint::load(const Found& found, Stage& stage) const {
       require(saved["checksums"][name] == checksum_of(*table), "{} fails its checksum", name);
     }
   });
-  for (const auto& [name, stack] : sampling.fields()) {
+  for (const auto& [name, stack] : fields) {
     require(saved["checksums"][name] == checksum_of(stack), "{} fails its checksum", name);
   }
+  if (average) *average.mapped().front() = *fields.at("z").front();
 }
 
 void Checkpoint::save(const Json& identity, std::vector<Stage>& stages, bool is_final) {

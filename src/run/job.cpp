@@ -39,9 +39,12 @@ Source open_input(const Comm& comm, const JobRequest& request) {
   return {comm, o.input, {o.hdu, o.dataset, o.plane, o.bands}};
 }
 
-/// A resumed job keeps its tiles, also on a device that would choose others.
-Options with_saved_tile(Options options, const Checkpoint& checkpoint) {
+/// A resumed job keeps its tiles, also on a device that would choose others, and the sweeps that an
+/// earlier version chose.
+Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
   if (!options.tile) options.tile = checkpoint.saved<Index>("/identity/tile");
+  if (!options.sweeps && checkpoint.saved<int>("/format_version") < Checkpoint::format_version)
+    options.sweeps = checkpoint.saved<Index>("/identity/sweeps");
   return options;
 }
 
@@ -54,10 +57,13 @@ class Job {
         log_(log),
         reporter_(log.around(request.observer), comm_.is_root()),
         checkpoint_(comm_, checkpoint_path(request.options), request.options.restart, reporter_),
-        problem_(machine, open_input(comm_, request), with_saved_tile(request.options, checkpoint_),
-                 request.extensions, request.injection ? &*request.injection : nullptr, reporter_) {
+        problem_(machine, open_input(comm_, request),
+                 with_saved_choices(request.options, checkpoint_), request.extensions,
+                 request.injection ? &*request.injection : nullptr, reporter_) {
     const Options& options = problem_.options;
     checkpoint_.check_identity(problem_.identity);
+    add_stage("sampling", 0, problem_.posterior, problem_.plan,
+              {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr});
     if (problem_.posterior.prior.kind == PriorKind::network &&
         problem_.plan.method != Method::admm && !options.no_calibration) {
       const Trial& trial = trial_.emplace(problem_);
@@ -67,8 +73,6 @@ class Job {
       add_stage("calibrating", is_ahead ? -1 : trial.checksum(), trial.posterior(), trial.plan(),
                 trial.records());
     }
-    add_stage("sampling", 0, problem_.posterior, problem_.plan,
-              {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr});
     clock_.expect_checkpoint_of(problem_.memory.bytes_per_rank - problem_.memory.fixed_bytes);
     announce(machine);
   }
@@ -78,6 +82,7 @@ class Job {
     if (problem_.options.dry_run) return predict();
     timings_["setup"] = clock_.seconds();
     for (Stage& stage : stages_) {
+      stage.sampling->stop_at(main().plan().draws);  // The trial takes no more than the image took.
       if (!sample(stage)) return stop();
     }
     if (has_advanced_) save(/*is_final=*/true);
@@ -87,7 +92,7 @@ class Job {
   }
 
  private:
-  Sampling& main() { return *stages_.back().sampling; }
+  Sampling& main() { return *stages_.front().sampling; }
 
   void add_stage(const std::string& name, Index key, const Posterior& posterior, const Plan& plan,
                  Records records) {
@@ -117,6 +122,7 @@ class Job {
         plan.draws, drawn);
     if (checkpoint_.load(stages_))
       reporter_.say("Resuming from the checkpoint, at {:.0f} %", 100 * main().done());
+    main().stop_if_precise();
   }
 
   JobResult predict() {
@@ -158,7 +164,7 @@ class Job {
     sampling.release_scratch();
     timings_[stage.name] = stage_clock.seconds();
     const auto phases = PhaseTimer::totals();
-    for (std::size_t i = 0; i < phases.size(); ++i)
+    for (std::size_t i = 0; i < phases.size() && &sampling == &main(); ++i)
       timings_["phases"][phase_names.at(i)] = phases.at(i) - phases_before.at(i);
     return true;
   }
@@ -181,7 +187,7 @@ class Job {
     const Posterior& posterior = problem_.posterior;
     Results results(
         problem_, main(),
-        trial_ ? std::optional(trial_->calibrate(*stages_.front().sampling)) : std::nullopt);
+        trial_ ? std::optional(trial_->calibrate(*stages_.back().sampling)) : std::nullopt);
     std::map<std::string, Field> kept;
     if (request_.image) {
       for (const auto& name : results.image_names())
@@ -193,30 +199,18 @@ class Job {
     timings_["peak_memory"] = comm_.max(peak_memory());
     problem_.options.output.empty() ? results.produce(keep)
                                     : results.write(timings_, reporter_, keep);
-    for (const std::string& line : verdict(results.figures(), problem_.plan))
+    for (const std::string& line : verdict(results.figures(), main().plan()))
       reporter_.say("{}", line);
     if (!problem_.options.output.empty())
       reporter_.say("Wrote {} in {}", problem_.options.output, format_duration(clock_.seconds()));
 
-    JobResult result{
-        .outcome = Outcome::finished, .regions = results.regions(), .faint_flux = faint_flux()};
+    JobResult result{.outcome = Outcome::finished, .regions = results.regions()};
+    if (request_.injection) result.faint_flux = faint_flux(posterior);
     for (const auto& [name, field] : kept) {
       for (const Tensor& image : gather(field, {{problem_.geometry.output}}))
         result.images[name] = image;
     }
     return result;
-  }
-
-  double faint_flux() const {
-    const Posterior& posterior = problem_.posterior;
-    const Box window = Box::of({1, 1})
-                           .grown(posterior.optics->reach())
-                           .coarsened(problem_.geometry.stride)
-                           .refined(problem_.geometry.stride);
-    const Tensor point =
-        reframe(at::ones({posterior.channels(), 1, 1}), Box::of({1, 1}), window, 0);
-    return scalar((posterior.noise * posterior.units.scale).max()) /
-           scalar(posterior.optics->apply(point, window).max());
   }
 
   const Comm& comm_;

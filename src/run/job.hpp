@@ -19,7 +19,7 @@ struct JobResult {
   Outcome outcome = Outcome::stopped;
   std::map<std::string, Tensor> images;
   Tensor regions;
-  /// The flux of a point source whose peak equals the noise.
+  /// Only with an injection.
   double faint_flux = 0;
 };
 

@@ -107,17 +107,15 @@ Tensor Results::tabulate_regions(const Tensor& sums) const {
 }
 
 Json Results::attributes() const {
-  const Plan& plan = problem_.plan;
+  const Plan& plan = sampling_.plan();
   const Prior& prior = problem_.posterior.prior;
   const bool has_network = prior.kind == PriorKind::network;
-  const bool denoised = plan.method == Method::cycles || plan.method == Method::pnp_sgs ||
-                        (has_network && plan.method == Method::admm);
   const Tensor scale = problem_.posterior.units.scale.to(at::kCPU, at::kDouble).flatten();
   Json attributes{{"settings", to_toml(problem_.options)},
                   {"inputs", input_files(problem_.options)},
                   {"metadata", problem_.metadata},
                   {"network_calls", has_network ? plan.calls() : 0},
-                  {"summarises", denoised ? "z" : "x"},
+                  {"summarises", plan.denoises ? "z" : "x"},
                   {"final_rho", to_vector(at::tensor(plan.rho, at::kDouble) * scale)},
                   {"noise_estimate", problem_.noise},
                   {"calibration", calibration_ ? calibration_->account : Json{{"method", "none"}}},

@@ -22,13 +22,14 @@ DataTerm::DataTerm(const Posterior& posterior, const Plan& plan, const Field& x)
       is_chain_(plan.is_chain()),
       shape_(posterior.window_with(plan.halo)),
       readings_(posterior, x.layout(), shape_),
-      is_plain_(x.layout().tiles().size(), 0) {
+      halo_(plan.halo),
+      even_(x.layout().tiles().size()) {
   const Likelihood& likelihood = *posterior.likelihood;
   if (!likelihood.follows_level() && !posterior.deviation && posterior.optics->is_stationary()) {
     for_each_tile(x.layout(), {}, [&](const Tile& tile) {
-      is_plain_[tile.slot] =
-          static_cast<char>(!any_true(readings_.all(tile).seen == 0) &&
-                            readings_.box(tile).contains(tile.core.grown(plan.halo)));
+      const Box framed = readings_.box(tile) & posterior.tiling().frame();
+      if (!any_true(crop(readings_.all(tile).seen, readings_.box(tile), framed) == 0))
+        even_[tile.slot] = framed;
     });
   }
   if (!is_chain_ || likelihood.is_gaussian()) return;

@@ -17,8 +17,9 @@ class DataTerm {
 
   const Windows::Shape& shape() const { return shape_; }
   Window window(const Tile& tile) const {
-    return {readings_.box(tile), tile.core, is_plain_[tile.slot] != 0};
+    return {readings_.box(tile), tile.core, even_[tile.slot], halo_};
   }
+  bool is_split() const { return split_.has_value(); }
   Readings readings(const Tile& tile) const { return readings_.usable(tile); }
 
   /// Collective. Sets each active tile to the data, with holes filled.
@@ -43,7 +44,8 @@ class DataTerm {
   bool is_chain_;
   Windows::Shape shape_;
   ReadingWindows readings_;
-  std::vector<char> is_plain_;
+  Index halo_;
+  std::vector<std::optional<Box>> even_;
   std::optional<Split> split_;
 };
 

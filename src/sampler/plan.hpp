@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/numbers.hpp"
+#include "sampler/annealing.hpp"
 
 namespace tessera {
 
@@ -29,9 +30,13 @@ struct Step {
 /// How to sample, with nothing left automatic. Lengths are in the sampler's units.
 struct Plan {
   Method method = Method::cycles;
+  /// Whether z-steps call a denoiser, and rho anneals. Then the draws are of z, and otherwise of x.
+  bool denoises = true;
   std::uint64_t seed = 0;
   /// For each chain.
   Index draws = 8;
+  /// Cycles stop sooner if the mean's Monte Carlo error, in the input's units, is at most this.
+  double mc_error = 0;
   Index chains = 1;
   /// Of a cycle or an optimisation; for a chain, of each annealing.
   Index sweeps = 1;
@@ -44,6 +49,7 @@ struct Plan {
   bool wavelet_start = false;
   bool early_stop = false;
 
+  Annealing annealing = cautious_annealing;
   double first_rho = 0;
   /// For each channel. Zeros mean that a Gaussian prior is not split.
   std::vector<double> rho;
@@ -59,10 +65,8 @@ struct Plan {
   }
 
   Step step(Index sweep) const;
-  /// How many times as far as the solve says x moves, with the data's variance raised to match.
-  double overshoot(double cooled) const;
-  /// The share of the noise that the last call removed which an x-step gets back.
-  double keep_before(double cooled) const;
+  /// Those of the exact step once a chain has cooled.
+  Gains gains(double cooled) const;
   /// The rungs of a z-step's reverse diffusion, and how many of them it takes.
   Index rungs(const Step& step) const {
     return step.gives_draw || (is_chain() && step.cooled == 1) ? reverse_steps : 1;
@@ -74,9 +78,6 @@ struct Plan {
   Index calls() const;
   /// The sweeps that a chain needs for all its draws, or a cycle for its one.
   Index length() const;
-
- private:
-  double heat(double cooled) const;
 };
 
 }  // namespace tessera

@@ -5,11 +5,6 @@
 namespace tessera {
 namespace {
 
-/// ADMM ties x this much more loosely than it denoises, which suits a denoiser that gives a mean.
-constexpr double admm_slack = 1.8;
-/// The share of its dual variable that it carries to the next, lower rho.
-constexpr double admm_memory = 0.3;
-
 class PlugAndPlay : public Kernel {
  public:
   PlugAndPlay(const Posterior& posterior, const Plan& plan, const Layout& layout)
@@ -36,19 +31,21 @@ class PlugAndPlay : public Kernel {
   void advance(Sweep& sweep) override {
     if (sweep.sweep == 0) {
       data_.start(sweep, z_);
-      if (plan_.is_chain()) data_.start(sweep, x_);
-      if (plan_.is_chain()) data_.update(sweep);
+      if (data_.is_split()) x_ = z_;
+      data_.update(sweep);
     }
     x_step(sweep);
     data_.update(sweep);
     z_step(sweep);
+    if (!sweep.gives_draw) carry_over(sweep);
   }
 
   const Field& image() const override { return z_; }
 
   State state() override {
     State state{{"z", {&z_}}};
-    if (optimises()) state["u"] = {&extra_};
+    if (has_dual()) state["dual"] = {&x_};
+    if (optimises()) state["average"] = {&extra_};
     data_.add_to(state);
     return state;
   }
@@ -57,6 +54,8 @@ class PlugAndPlay : public Kernel {
 
  private:
   bool optimises() const { return plan_.method == Method::admm; }
+  bool has_dual() const { return plan_.annealing.hot.dual != 0; }
+
   Tensor rho_on(const Tile& tile, const Box& box, double cooled) const {
     Tensor last = final_rho_;
     if (rho_windows_) {
@@ -68,8 +67,7 @@ class PlugAndPlay : public Kernel {
   }
 
   void x_step(Sweep& sweep) {
-    const double keep = sweep.sweep == 0 ? 0 : plan_.keep_before(sweep.cooled);
-    const double overshoot = plan_.overshoot(sweep.cooled);
+    const Gains gains = plan_.gains(sweep.cooled);
     sweep.for_each(layout_, data_.with_inputs({&z_windows_}), [&](const Tile& tile) {
       const PhaseTimer timer(Phase::x_step);
       const Window window = data_.window(tile);
@@ -79,16 +77,15 @@ class PlugAndPlay : public Kernel {
       GaussianData data = data_.gaussian(tile, readings, centre, rho.mean({1, 2}, true) / 4);
       if (sweep.cooled < 1)
         data.variance = data.variance.clamp_min((rho.mean({1, 2}, true) / plan_.sharpest).square());
-      data.variance = data.variance * overshoot;
-      if (!optimises()) {
-        perturb(centre, std::sqrt(1 - square(keep)) * rho, sweep.key(tile) / "z", window.box);
-        perturb(data.target, data.variance.sqrt(), sweep.key(tile) / "data", window.box);
-      }
-      const auto [x, model] =
-          solver_.solve_near(centre, optimises() ? admm_slack * rho : rho, data, window);
+      perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box);
+      if (gains.data_noise > 0)
+        perturb(data.target, gains.data_noise * data.variance.sqrt(), sweep.key(tile) / "data",
+                window.box);
+      data.variance = data.variance * gains.data_variance;
+      const auto [x, model] = solver_.solve_near(centre, rho, data, window);
       const Tensor core =
-          crop(centre, window.box, tile.core).lerp(crop(x, window.box, tile.core), overshoot);
-      x_.set(tile, optimises() ? core + extra_[tile] : core);
+          crop(centre, window.box, tile.core).lerp(crop(x, window.box, tile.core), gains.overshoot);
+      x_.set(tile, has_dual() && sweep.sweep > 0 ? core.add_(x_[tile]) : core);
       sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
     });
   }
@@ -113,11 +110,10 @@ class PlugAndPlay : public Kernel {
                                             : at::full_like(final_rho_, measured[tile.layer]);
         const Tensor level = std::pow(fall, call) * rho;
         const Tensor clean = denoiser_(noisy, level, tile.core, key);
-        const Tensor x = crop(noisy, window, tile.core);
-        if (call + 1 == calls) return finish(sweep, tile, x, clean);
+        if (call + 1 == calls) return z_.set(tile, finished(sweep, tile, clean));
         const Tensor aim = call == 0 ? clean : clean.lerp(extra_[tile], -0.5);
         extra_.set(tile, clean);
-        Tensor next = aim.lerp(x, square(fall));
+        Tensor next = aim.lerp(crop(noisy, window, tile.core), square(fall));
         perturb(next,
                 fall * std::sqrt(1 - square(fall)) *
                     (level.size(2) > 1 ? crop(level, window, tile.core) : level),
@@ -127,19 +123,27 @@ class PlugAndPlay : public Kernel {
     }
   }
 
-  /// Stores what the next x-step pulls toward, which after a draw is the draw itself.
-  void finish(const Sweep& sweep, const Tile& tile, const Tensor& x, const Tensor& denoised) {
+  /// ADMM ends on the mean of its last few images, in which most of the noise that it adds cancels.
+  Tensor finished(const Sweep& sweep, const Tile& tile, const Tensor& denoised) {
     const Tensor& least = posterior_.prior.lower_bound;
-    const Tensor z = least.defined() ? at::maximum(denoised, least) : denoised;
-    if (sweep.gives_draw) return z_.set(tile, z);
-    const Tensor fall =
-        rho_on(tile, tile.core, sweep.cooled_next) / rho_on(tile, tile.core, sweep.cooled);
-    if (optimises()) {
-      extra_.set(tile, (x - z) * (admm_memory * fall));
-      z_.set(tile, z - extra_[tile]);
-    } else {
-      z_.set(tile, z.addcmul(x - z, plan_.keep_before(sweep.cooled_next) * fall));
-    }
+    Tensor z = least.defined() ? at::maximum(denoised, least) : denoised;
+    const Index averaged = sweep.sweep + 1 - std::max<Index>(0, plan_.sweeps - 4);
+    if (!optimises() || averaged < 1) return z;
+    extra_.set(tile, extra_[tile].lerp(z, ratio(1, averaged)));
+    return sweep.gives_draw ? extra_[tile] : z;
+  }
+
+  /// Hands the next sweep its shares of the noise that the last call removed.
+  void carry_over(const Sweep& sweep) {
+    const Gains next = plan_.gains(sweep.cooled_next);
+    if (next.kept == 0 && next.dual == 0) return;
+    sweep.for_each(layout_, {}, [&](const Tile& tile) {
+      const Tensor removed = (x_[tile] - z_[tile])
+                                 .mul_(rho_on(tile, tile.core, sweep.cooled_next) /
+                                       rho_on(tile, tile.core, sweep.cooled));
+      z_.set(tile, z_[tile].add(removed, next.kept - next.dual));
+      if (has_dual()) x_.set(tile, removed.mul_(next.dual));
+    });
   }
 
   /// For each layer, the deviation of x's noise from the median of its finest diagonal wavelets.
@@ -165,9 +169,9 @@ class PlugAndPlay : public Kernel {
   const Plan& plan_;
   const Layout& layout_;
   Tensor final_rho_;
-  Field x_;
-  Field z_;
-  Field extra_;  // ADMM's dual variable, or the last denoised image of a reverse diffusion.
+  Field x_;      // Between sweeps, the dual variable.
+  Field z_;      // Between sweeps, what the next x-step pulls toward.
+  Field extra_;  // ADMM's average, or the last denoised image of a reverse diffusion.
   DataTerm data_;
   GaussianSolver solver_;
   TiledDenoiser denoiser_;

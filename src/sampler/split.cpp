@@ -29,9 +29,9 @@ void Split::update(const Sweep& sweep) {
     const auto [potential, rho, start] = definition_.on(tile);
     const NoiseKey key = sweep.key(tile) / definition_.name;
     const Method method = definition_.method;
-    const Tensor u = u_[tile];
-    const Tether tether{image + u, x_rho(rho)};
-    const Tensor before = sweep.sweep > 0 ? target_[tile] + u : start.defined() ? start : image;
+    const auto plus_u = [&](const Tensor& value) { return has_u() ? value + u_[tile] : value; };
+    const Tether tether{plus_u(image), x_rho(rho)};
+    const Tensor before = sweep.sweep > 0 ? plus_u(target_[tile]) : start.defined() ? start : image;
     const Tensor z = method == Method::admm ? potential->prox(tether)
                                             : potential->draw(before, tether, key, tile.core);
     if (method == Method::admm) {
@@ -40,14 +40,13 @@ void Split::update(const Sweep& sweep) {
       u_.set(tile, auxiliary_share * (z - image) + std::sqrt(auxiliary_share) * tether.rho *
                                                        (key / "u").normal_like(z, tile.core));
     }
-    target_.set(tile, z - u_[tile]);
+    target_.set(tile, has_u() ? z - u_[tile] : z);
   });
 }
 
 void Split::add_to(State& state) {
   state[definition_.name] = {&target_};
-  if (definition_.method == Method::admm || definition_.method == Method::spa)
-    state[definition_.name + "_u"] = {&u_};
+  if (has_u()) state[definition_.name + "_u"] = {&u_};
 }
 
 }  // namespace tessera

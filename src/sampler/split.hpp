@@ -39,6 +39,8 @@ class Split {
   Tensor x_rho(const Tensor& rho) const;
 
  private:
+  bool has_u() const { return definition_.method != Method::sgs; }
+
   Definition definition_;
   Field target_;  // z - u
   Field u_;

@@ -28,6 +28,29 @@ Tensor taper(Index length, double rim, double ramp, const at::TensorOptions& opt
   return (rise * (std::numbers::pi / 2)).sin_().square_();
 }
 
+/// Minus the gradient of the terms' sum at x.
+Tensor descent(const std::vector<Quadratic>& terms, const Tensor& x, const Box& box) {
+  Tensor sum;
+  for (const auto& [op, weight, target] : terms) {
+    const Tensor part = op->adjoint((target - op->apply(x, box)).mul_(weight), box);
+    sum = sum.defined() ? sum.add_(part) : part;
+  }
+  return sum;
+}
+
+/// The parts of the window that lie beyond each edge of the frame that is near its core.
+std::vector<Box> margins_of(const Window& window) {
+  const Box& box = window.box;
+  const Box& even = window.even.value();
+  const Box near = window.core.grown(window.halo);
+  std::vector<Box> margins;
+  if (near.top < even.top) margins.push_back({box.top, box.left, even.top, box.right});
+  if (near.bottom > even.bottom) margins.push_back({even.bottom, box.left, box.bottom, box.right});
+  if (near.left < even.left) margins.push_back({box.top, box.left, box.bottom, even.left});
+  if (near.right > even.right) margins.push_back({box.top, even.right, box.bottom, box.right});
+  return margins;
+}
+
 Tensor complex(const Tensor& real) { return real.to(at::kComplexFloat); }
 
 }  // namespace
@@ -78,7 +101,7 @@ Solution GaussianSolver::solve_near(const Tensor& centre, const Tensor& rho,
     const Tensor typical =
         is_uniform(data.variance) ? data.variance : 1 / channel_mean(1 / data.variance);
     const Tensor inverse = complex(1 / (signal + typical));
-    if (window.is_plain && is_uniform(rho)) return filter(tapered(residual, window), inverse);
+    if (window.is_plain() && is_uniform(rho)) return filter(tapered(residual, window), inverse);
 
     const Tensor forward = complex(signal);
     const bool diagonalised = is_uniform(rho) && optics_->is_stationary();
@@ -101,37 +124,78 @@ Solution GaussianSolver::solve_near(const Tensor& centre, const Tensor& rho,
           data.target.addcmul(data.variance, pull, -1)};
 }
 
-Solution GaussianSolver::solve(const Tensor& start, std::vector<Quadratic> terms,
-                               const GaussianData& data, const Window& window) const {
-  const Box& box = window.box;
-  const Tensor weight = data.seen / data.variance;
-  Tensor spectrum = channel_mean(window.is_plain ? 1 / data.variance : weight) *
-                    image_spectrum(*optics_, start, box);
+Tensor GaussianSolver::periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
+                                        const Box& window) const {
+  Tensor spectrum = at::zeros({}, like.options());
   for (const auto& term : terms) {
-    spectrum = spectrum + channel_mean(term.weight).narrow(0, 0, start.size(0)) *
-                              image_spectrum(*term.op, start, box);
+    spectrum = spectrum.addcmul(channel_mean(term.weight).slice(0, 0, like.size(0)),
+                                image_spectrum(*term.op, like, window));
   }
   // Without data, nothing fixes the window's mean.
-  const Tensor inverse = complex(1 / spectrum.clamp_min(1e-7 * spectrum.amax({1, 2}, true)));
-  terms.push_back({optics_.get(), weight, data.target});
+  return complex(spectrum.clamp_min_(1e-7 * spectrum.amax({1, 2}, true)).reciprocal_());
+}
 
-  Tensor residual = at::zeros_like(start);
-  for (const auto& [op, w, target] : terms)
-    residual += op->adjoint((target - op->apply(start, box)).mul_(w), box);
+Tensor GaussianSolver::iterate(const std::vector<Quadratic>& terms, const Tensor& residual,
+                               const Box& box, Index pixels) const {
+  const Tensor inverse = periodic_inverse(terms, residual, box);
   const auto system = [&](const Tensor& x) {
     Tensor sum = at::zeros_like(x);
     for (const auto& term : terms)
       sum += term.op->adjoint(term.weight * term.op->apply(x, box), box);
     return sum;
   };
-  const auto preconditioner = [&](const Tensor& r) { return filter(r, inverse); };
-  const Tensor x =
-      start + (window.is_plain && optics_->stride() == 1
-                   ? preconditioner(residual)
-                   : conjugate_gradients(system, preconditioner, residual,
-                                         tolerance_ * std::sqrt(static_cast<double>(start.numel())),
-                                         most_iterations));
-  return {x, optics_->apply(x, box)};
+  return conjugate_gradients(
+      system, [&](const Tensor& r) { return filter(r, inverse); }, residual,
+      tolerance_ * std::sqrt(static_cast<double>(pixels)), most_iterations);
+}
+
+/// One pass takes the margin to have readings, so it leaves a residual there and within the optics'
+/// reach of it. Iterating on a strip along that edge removes it.
+void GaussianSolver::mend_edge(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
+                               const Box& margin) const {
+  const Size reach = optics_->reach();
+  const Box wrong = margin.grown({reach.rows + 1, reach.cols + 1}) & window.box;
+  const Box strip = fast_window_within(margin.grown(window.halo) & window.box, window.box);
+  for (Quadratic& term : terms) {
+    if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, strip);
+    term.target = crop(term.target, window.box, strip);
+  }
+  const Box usable = strip.grown({-reach.rows, -reach.cols});
+  terms.back().weight = reframe(crop(terms.back().weight, strip, usable), usable, strip, 0);
+  const Tensor part = crop(x, window.box, strip);
+  const Tensor residual = reframe(crop(descent(terms, part, strip), strip, wrong), wrong, strip, 0);
+  part.add_(iterate(terms, residual, strip, x.numel()));
+}
+
+Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,
+                               const GaussianData& data, const Window& window) const {
+  const Box& box = window.box;
+  const Tensor model = optics_->apply(start, box);
+  const Tensor weight = data.seen / data.variance;
+  const Tensor pull = (data.target - model).mul_(weight);
+  const Tensor others = descent(terms, start, box);
+  const auto with_data = [&](const Tensor& data_weight) {
+    std::vector<Quadratic> all = terms;
+    all.push_back({optics_.get(), data_weight, data.target});
+    return all;
+  };
+  const bool has_room = window.is_plain() || std::min(box.rows(), box.cols()) > 4 * window.halo;
+  if (!window.even || optics_->stride() > 1 || !has_room) {
+    const Tensor residual = others + optics_->adjoint(pull, box);
+    return {start + iterate(with_data(weight), residual, box, start.numel()), model};
+  }
+
+  const Tensor adjoint = adjoint_spectra_.get(box.size(), start.device(), [&] {
+    const Tensor impulse = at::zeros_like(start);
+    impulse.select(2, 0).select(1, 0).fill_(1);
+    return at::fft_rfft2(optics_->adjoint(impulse, box));
+  });
+  const Tensor change = at::fft_rfft2(others)
+                            .addcmul_(adjoint, at::fft_rfft2(pull))
+                            .mul_(periodic_inverse(with_data(1 / data.variance), start, box));
+  const Tensor x = at::fft_irfft2(change, start.sizes().slice(1)).add_(start);
+  for (const Box& margin : margins_of(window)) mend_edge(x, with_data(weight), window, margin);
+  return {x, model};
 }
 
 }  // namespace tessera

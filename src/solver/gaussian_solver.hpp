@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "factors/likelihood.hpp"
 #include "operators/fourier.hpp"
 #include "operators/operator.hpp"
@@ -9,9 +11,14 @@ namespace tessera {
 struct Window {
   Box box;
   Box core;
-  /// All usable readings are there and equally noisy, and the core is far from every edge. Then the
-  /// preconditioner alone solves for the core, with no iteration and no wait for a GPU.
-  bool is_plain = false;
+  /// The part of the box that lies in the frame, if all readings there are seen and equally noisy.
+  std::optional<Box> even;
+  /// How far the solution at a pixel depends on the data.
+  Index halo = 0;
+
+  /// Whether the readings are even all round the core. Then the preconditioner alone solves for it,
+  /// with no iteration and no wait for a GPU.
+  bool is_plain() const { return even && even->contains(core.grown(halo)); }
 };
 
 struct Solution {
@@ -39,8 +46,9 @@ class GaussianSolver {
   Solution solve_near(const Tensor& centre, const Tensor& rho, const GaussianData& data,
                       const Window& window) const;
 
-  /// With any other terms, whose operators are stationary, for the change from `start`.
-  Solution solve(const Tensor& start, std::vector<Quadratic> terms, const GaussianData& data,
+  /// With any other terms, whose operators are stationary, for the change from `start`. The
+  /// model returned is that of `start`, which costs nothing more.
+  Solution solve(const Tensor& start, const std::vector<Quadratic>& terms, const GaussianData& data,
                  const Window& window) const;
 
  private:
@@ -48,9 +56,17 @@ class GaussianSolver {
   Tensor data_spectrum(const Tensor& like, const Box& window) const;
   Tensor image_spectrum(const Operator& op, const Tensor& like, const Box& window) const;
 
+  Tensor periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
+                          const Box& window) const;
+  Tensor iterate(const std::vector<Quadratic>& terms, const Tensor& residual, const Box& box,
+                 Index pixels) const;
+  void mend_edge(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
+                 const Box& margin) const;
+
   OperatorPointer optics_;
   double tolerance_;
   SpectrumCache data_spectra_;
+  SpectrumCache adjoint_spectra_;
   mutable std::mutex mutex_;
   mutable std::map<const Operator*, SpectrumCache> image_spectra_;
 };

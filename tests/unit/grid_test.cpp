@@ -107,7 +107,7 @@ TEST(Noise, IsPhiloxByItsAuthorsKnownAnswer) {
   const auto block =
       philox::encrypt({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822);
   EXPECT_EQ((std::array{block.a, block.b, block.c, block.d}),
-            (std::array<std::uint32_t, 4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
+            (std::array<std::uint64_t, 4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
 TEST(Noise, IsTheSameInOverlappingWindowsOnAnyDevice) {

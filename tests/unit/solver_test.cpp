@@ -94,11 +94,31 @@ TEST(XStep, InOnePassAgreesWithIteration) {
         random_image(1, box.coarsened(factor), 0), 0.04 * one,
         reframe(one.expand({1, usable.rows(), usable.cols()}), usable, box.coarsened(factor), 0)};
     const auto solve = [&](bool is_plain) {
-      return crop(solver.solve_near(random_image(1, box, 1), one, data, {box, core, is_plain}).x,
+      return crop(solver
+                      .solve_near(random_image(1, box, 1), one, data,
+                                  {box, core, is_plain ? std::optional(box) : std::nullopt, 32})
+                      .x,
                   box, core);
     };
     EXPECT_LT(largest_difference(solve(true), solve(false)), 0.02);
   }
+}
+
+TEST(XStep, MendedAlongTheFramesEdgesAgreesWithIteration) {
+  const Box frame = Box::of({150, 130});
+  const Box domain = frame.grown({1, 2});
+  const Box box = fast_window(domain, 1);
+  const OperatorPointer gradient = make_gradient(domain);
+  const GaussianSolver solver(make_blur(lopsided_psf()), 1e-5);
+  const Tensor one = at::ones({1, 1, 1}, machine().device());
+  const GaussianData data{random_image(1, box, 0), 0.1 * one,
+                          reframe(one.expand({1, frame.rows(), frame.cols()}), frame, box, 0)};
+  const auto solve = [&](std::optional<Box> even) {
+    const std::vector<Quadratic> terms{{gradient.get(), one, random_image(2, box, 1)}};
+    const Tensor x = solver.solve(random_image(1, box, 2), terms, data, {box, domain, even, 32}).x;
+    return crop(x, box, domain);
+  };
+  EXPECT_LT(largest_difference(solve(frame), solve(std::nullopt)), 2e-3);
 }
 
 TEST(ConjugateGradients, PassOnAFailureAndWorkAfterwards) {
