@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.hpp"
-#include "run/result_file.hpp"
+#include "run/export.hpp"
 
 namespace tessera::cli {
 

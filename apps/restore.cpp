@@ -4,11 +4,11 @@
 #include <fstream>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "commands.hpp"
 #include "io/raster.hpp"
 #include "parallel/comm.hpp"
 #include "restore_options.hpp"
+#include "run/job_clock.hpp"
 
 namespace tessera::cli {
 namespace {
@@ -68,14 +68,9 @@ Status restore_all(const Arguments& arguments, const Observer& observer) {
   const Stopwatch clock;
   for (const Json& job :
        Comm(MPI_COMM_WORLD).ask_root([&] { return Json(list_jobs(arguments, observer)); })) {
-    Options options = arguments.options;
+    Options options = with_time_spent(arguments.options, clock.seconds());
     options.input = job[0];
     options.output = job[1];
-    if (!options.time_limit.empty()) {
-      options.time_limit = fmt::format(
-          "{:.3f}s",
-          std::max(0.0, parse_duration("--time-limit", options.time_limit) - clock.seconds()));
-    }
     if (restore(MPI_COMM_WORLD, options, observer) == Outcome::stopped) return checkpointed;
   }
   return done;

@@ -1,5 +1,6 @@
 """Files as users have them, in and out, checked with the libraries that they use."""
 
+import shutil
 from pathlib import Path
 
 import h5py
@@ -316,6 +317,38 @@ def test_an_interrupted_export_is_finished_by_the_same_command():
     tessera("restore", "in.npy", *SMOOTH, "-o", "out.fits")
     np.testing.assert_array_equal(fits.getdata("out.fits", "UPPER"), whole["upper"][0])
     assert not list(Path().glob("*.partial"))
+
+
+def test_a_png_states_its_scale_and_previews_show_fits_upright():
+    image = np.linspace(0, 70_000, 24)[:, None] * np.ones(20)
+    fits.writeto("in.fits", image)
+    result = restore("in.fits", *AS_READ[2:], "--prior", "gaussian:1e-9", output="out.png")
+    assert "70000 as white; 0 values are clipped" in result["log"]
+    np.testing.assert_allclose(Image.open("out.png"), image / 70_000 * 255, atol=1)
+    preview = np.asarray(Image.open("out.preview.png"))
+    assert preview[0, 0, 0] == 255 and preview[-1, 0, 0] == 0
+
+
+def test_pixels_past_two_to_the_31_are_found():
+    sparse = np.lib.format.open_memmap("huge.npy", "w+", "u1", (70_000, 70_000))
+    sparse[-9:, -7:] = corner = np.arange(63).reshape(9, 7)
+    sparse.flush()
+    result = restore("huge.npy", "--region", "69993,69991,7,9", *AS_READ)
+    np.testing.assert_allclose(result["mean"][0], corner, atol=0.1)
+
+
+def test_a_result_over_four_gigabytes_becomes_a_bigtiff():
+    if shutil.disk_usage(".").free < 10e9:
+        pytest.skip("it needs 10 GB of free disk")
+    with h5py.File("huge.h5", "w") as file:
+        file.attrs.update(kind="result", format_version=1, metadata="{}")
+        file.create_dataset("mean", (1, 33_000, 33_000), "f4", chunks=(1, 128, 2048))[0, -1, -1] = 7
+    tessera("export", "huge.h5", "-o", "huge.tif")
+    with tifffile.TiffFile("huge.tif") as file:
+        assert file.is_bigtiff
+    with rasterio.open("huge.tif") as file:
+        assert file.read(1, window=((32_999, 33_000), (32_998, 33_000))).tolist() == [[0, 7]]
+    Path("huge.tif").unlink()
 
 
 def test_real_edge_cases(data):

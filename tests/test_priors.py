@@ -138,6 +138,8 @@ def test_a_ddpm_gives_the_same_bits_on_any_ranks():
     small_ddpm("model")
     options = [*QUICK, "--prior", "model", "--noise", 0.05, "--tile", 24]
     assert_same_bits(restore(photo(50), *options), restore(photo(50), *options, ranks=3))
+    smaller_than_a_patch = restore(photo(10), *options)["mean"]
+    assert smaller_than_a_patch.shape == (1, 10, 10) and np.isfinite(smaller_than_a_patch).all()
 
 
 def test_a_pretrained_ddpm_restores_a_larger_image_without_seams():

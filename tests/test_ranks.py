@@ -71,6 +71,17 @@ def test_more_draws_extend_a_finished_run(job):
     assert "already has 5" in refused(*options, "--draws", 4)
 
 
+def test_a_cycle_in_progress_survives_a_run_that_does_not_need_it(job):
+    options = [*job, "--sweeps", 2]
+    tessera(*options, "--draws", 2)
+    whole = read_result("out.h5")
+    tessera(*options, "--draws", 1, "--no-calibration", "--restart")
+    tessera(*options, "--draws", 2, "--no-calibration", "--time-limit", "0s", status=75)
+    tessera(*options, "--draws", 1)
+    tessera(*options, "--draws", 2)
+    assert_same_bits(whole, read_result("out.h5"))
+
+
 def ranks_of(launcher):
     children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
     return [int(pid) for pid in children] if launcher.args[0] == "mpirun" else [launcher.pid]
@@ -185,22 +196,23 @@ def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(version, method)
     released = Path(__file__).parent / f"released/checkpoint-{version}-{method}.h5"
     Path("out.h5.checkpoint").write_bytes(released.read_bytes())
     options = ["--noise", 0.7, "--method", method, "--draws", 1, "--no-calibration"]
-    assert "Resuming" in tessera("restore", "in.npy", "-o", "out.h5", *options)
-    assert np.std(read_result("out.h5")["mean"] - ramp) < 0.6 * np.std(noisy - ramp)
-    assert abs(np.mean(read_result("out.h5")["mean"] - ramp)) < 0.2
+    job = ["restore", "in.npy", "-o", "out.h5", *options]
+    assert "Resuming" in tessera(*job, "--time-limit", "0s", status=75)
+    assert "Resuming" in tessera(*job)
+    resumed = read_result("out.h5")["mean"]
+    unbroken = restore("in.npy", *options, *["--cautious"] * (version == 1))["mean"]
+    np.testing.assert_allclose(resumed, unbroken, atol=0.15)
 
 
-def test_cycles_stop_at_a_monte_carlo_error_on_any_ranks(job):
-    options = [*job, "--sweeps", 3, "--tile", 16, "--no-calibration"]
-    tessera(*options, "--draws", 4)
-    wanted = 0.7 * np.sqrt(np.mean(read_result("out.h5")["mc_error"] ** 2))
-    tessera(*options, "--mc-error", wanted, ranks=2)
+def test_cycles_stop_at_a_monte_carlo_error_whatever_came_before():
+    image = 1000 * observe(photo(104), gaussian(1)).observed
+    options = ["--psf", "gaussian:1", "--noise", 20, "--sweeps", 2]
+    wanted = 0.68 * np.sqrt(np.mean(restore(image, *options, "--draws", 5)["mc_error"] ** 2))
+    tessera("restore", "in.npy", "-o", "out.h5", *options, "--mc-error", wanted, ranks=2)
     extended = read_result("out.h5")
-    assert 0.9 * wanted < np.sqrt(np.mean(extended["mc_error"] ** 2)) <= wanted
-    tessera(*options, "--mc-error", wanted, "--restart")
-    assert_same_bits(extended, read_result("out.h5"))
-    tessera(*options, "--mc-error", wanted)
-    assert read_result("out.h5")["network_calls"] == extended["network_calls"] < 3 * 12
+    assert 0.85 * wanted < np.sqrt(np.mean(extended["mc_error"] ** 2)) <= wanted
+    assert extended["draws"] == extended["calibration"]["draws"] == 12
+    assert_same_bits(extended, restore(image, *options, "--mc-error", wanted))
 
 
 def test_released_files_still_open():

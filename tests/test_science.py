@@ -196,6 +196,16 @@ def test_a_grid_of_psfs_and_one_for_each_band():
     assert np.mean(result["residual"] ** 2, (1, 2)).max() < 1.15
 
 
+def test_a_region_takes_the_psfs_of_its_own_place():
+    np.save("psfs.npy", [np.pad(gaussian(0.5), 6), gaussian(2)])
+    image = np.tile(observe(photo(88), gaussian(2), 0.01).observed, 16)
+    options = ["--psf", "psfs.npy", "--psf-grid", "2,1", "--noise", 0.01]
+    options += ["--prior", "gaussian:100", "--method", "admm", "--sweeps", 30]
+    whole = restore(image, *options)["mean"]
+    part = restore(image, *options, "--region", "340,0,40,24", "--tile", 32, ranks=3)["mean"]
+    np.testing.assert_allclose(part, whole[..., 340:380], atol=0.01)
+
+
 @pytest.mark.parametrize(
     ("side", "settings", "least_psnr"),
     [
@@ -238,7 +248,7 @@ def test_borders_and_steps_are_no_worse_than_the_interior():
 def test_nonnegative_and_a_map_of_rho():
     image = 20 * photo(128)[0, :32] + np.random.default_rng(0).normal(-8, 1, (32, 128))
     assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0
-    np.save("rho.npy", np.repeat([1.45, 4], 64) * np.ones((32, 1)))
+    np.save("rho.npy", np.repeat([1.04, 4], 64) * np.ones((32, 1)))
     options = ["--noise", 1, *QUICK]
     mapped = restore(image, "--rho", "rho.npy", *options)
     change = abs(mapped["mean"] - restore(image, *options)["mean"])

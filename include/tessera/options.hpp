@@ -69,6 +69,7 @@ struct Options {
   bool dry_run = false;
 
   std::optional<double> mc_error;
+  bool cautious = false;
 };
 
 }  // namespace tessera

@@ -70,6 +70,10 @@ Tensor shrink(const Tensor& image, Index factor) {
       .mul_(1 / square(static_cast<double>(factor)));
 }
 
+Tensor shrink_seen(const Tensor& image, Index factor) {
+  return shrink(image.nan_to_num(0), factor) / shrink((~image.isnan()).to(at::kFloat), factor);
+}
+
 Tensor repeat_pixels(const Tensor& image, Index factor) {
   if (factor == 1) return image;
   const Tensor wide = at::stack(std::vector<Tensor>(factor, image), -1).flatten(-2);

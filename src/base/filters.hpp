@@ -16,6 +16,8 @@ inline Tensor smooth(const Tensor& image, Index radius) {
 
 /// Means of factor x factor blocks. Blocks at the far edges may be partial.
 Tensor shrink(const Tensor& image, Index factor);
+/// Likewise, of the pixels that are not NaN.
+Tensor shrink_seen(const Tensor& image, Index factor);
 /// Repeats each pixel factor x factor times.
 Tensor repeat_pixels(const Tensor& image, Index factor);
 /// Bilinear enlargement, the counterpart of shrink.

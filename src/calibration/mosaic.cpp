@@ -10,8 +10,6 @@ namespace {
 constexpr Index full_cell = 64;
 constexpr Index most_candidates = 160;
 constexpr Index pages_with_holes = 8;
-/// A patch may span this much, where the blurred image spans 1.
-constexpr double widest = 1.1;
 
 /// Squares of this side from all the images, count x channels x side x side. Halving an image gives
 /// sharper and busier ones, as few pictures are sharp to the pixel and some inputs are.
@@ -33,9 +31,10 @@ Tensor cut_up(const std::vector<Tensor>& images, Index side, Index channels) {
 
 /// The usual level of each patch and channel, which a few stars do not move.
 Tensor background(const Tensor& patches) {
-  const Tensor seen = patches.isfinite().to(at::kFloat);
-  const Tensor coarse = shrink(patches.nan_to_num(0), 8) / shrink(seen, 8);
-  return std::get<0>(coarse.flatten(2).nanmedian(2)).nan_to_num(0.5).unsqueeze(2).unsqueeze(3);
+  return std::get<0>(shrink_seen(patches, 8).flatten(2).nanmedian(2))
+      .nan_to_num(0.5)
+      .unsqueeze(2)
+      .unsqueeze(3);
 }
 
 /// How much contrast grey patches have at several scales, and how much of it is in a few pixels.
@@ -101,7 +100,9 @@ class Builder {
         ((problem.survey.blocks - posterior_.units.offset.cpu()) / scale).to(at::kFloat);
     // Blocks in holes are left out: holes get pages of their own.
     const Tensor share_seen = blocks.isfinite().to(at::kFloat).mean({1, 2, 3});
-    const Tensor usual = share_seen >= 0.9 * finite_quantile(share_seen, 0.75);
+    const double typical =
+        finite_quantile(share_seen.masked_fill(share_seen == 0, not_a_number), 0.75);
+    const Tensor usual = ~(share_seen < 0.9 * typical);
     blocks_ = blocks.index({usual});
     if (posterior_.deviation)
       deviations_ = (problem.survey.deviations / scale).to(at::kFloat).index({usual});
@@ -147,6 +148,8 @@ class Builder {
     Tensor patches = cut_up(references_, side, colours_);
     const Tensor tries =
         at::exp2(at::tensor({-4.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0}, at::kFloat));
+    // The blurred image spans 1 and the scene spans more, but few networks can follow it there.
+    const double widest = std::isinf(posterior_.prior.denoiser->traits().highest_level) ? 1.6 : 1.1;
     const Tensor ranges = (patches.amax({1, 2, 3}) - patches.amin({1, 2, 3})).unsqueeze(1);
     Tensor gains = at::minimum(contrast_ * tries, widest / ranges);
     Dice dice(NoiseKey(0) / "calibration");

@@ -136,6 +136,7 @@ Posterior Trial::make_posterior() const {
 Plan Trial::plan() const {
   Plan plan = problem_.plan;
   plan.draws = std::min(plan.draws, plan.is_chain() ? 5 * most_trial_draws : most_trial_draws);
+  plan.mc_error = 0;
   return plan;
 }
 

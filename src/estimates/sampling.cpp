@@ -5,6 +5,9 @@
 namespace tessera {
 namespace {
 
+/// Of the Monte Carlo error. Fixed, so that where a job stops does not depend on its layers.
+constexpr Index draws_per_check = 4;
+
 std::unique_ptr<Kernel> make_kernel(const Posterior& posterior, const Plan& plan,
                                     const Layout& layout) {
   if (plan.is_langevin()) return make_langevin(posterior, plan, layout);
@@ -52,7 +55,11 @@ double Sampling::done() const {
 Sweep Sampling::next_sweep() {
   const bool chain = plan_.is_chain();
   const Index room = counters_.sweep == 0 ? layout_.layers() : counters_.active_layers;
-  counters_.active_layers = chain ? plan_.chains : std::min(room, plan_.draws - counters_.draws);
+  const Index check =
+      plan_.mc_error > 0 ? round_up(counters_.draws + 1, draws_per_check) : plan_.draws;
+  counters_.active_layers =
+      chain ? plan_.chains
+            : std::min({room, plan_.draws - counters_.draws, check - counters_.draws});
   Sweep sweep{plan_.step(counters_.sweep)};
   for (Index layer = 0; layer < counters_.active_layers; ++layer) {
     sweep.keys.push_back(NoiseKey(plan_.seed) / (chain ? layer : counters_.draws + layer));
@@ -74,20 +81,27 @@ void Sampling::advance() {
   stop_if_precise();
 }
 
-void Sampling::stop_if_precise() {
-  constexpr Index fewest_draws = 4;
-  if (plan_.mc_error == 0 || counters_.sweep > 0 || counters_.draws < fewest_draws) return;
+double Sampling::mc_error() const {
   const Layout& layout = *posterior_.layout;
-  const Tensor scale = posterior_.units.scale.to(at::kDouble) / plan_.mc_error;
+  const Tensor largest = posterior_.units.scale.max();
+  const Tensor weight = (posterior_.units.scale / largest).square();
   ExactSums sums(2);
   for_each_tile(layout, {}, [&](const Tile& tile) {
-    const Tensor scatter = crop(scatter_[tile], tile.core, tile.core & layout.tiling().frame());
+    const Box part = tile.core & records_.output;
+    if (part.empty()) return;
     // Tiles that are skipped for want of data have no scatter, and do not count.
-    sums.add(0, {scalar((scatter * scale.square()).sum()), scalar((scatter > 0).sum())});
+    const Tensor scatter = crop(scatter_[tile], tile.core, part);
+    sums.add(0, {scalar((weight * scatter).sum()), scalar((scatter > 0).sum())});
   });
   const auto totals = sums.total(layout.comm());
-  if (totals[0] <= totals[1] * static_cast<double>(counters_.draws * (counters_.draws - 1)))
-    stop_at(counters_.draws);
+  const auto pairs = static_cast<double>(counters_.draws * (counters_.draws - 1));
+  return scalar(largest) * std::sqrt(totals[0] / std::max(1.0, totals[1] * pairs));
+}
+
+void Sampling::stop_if_precise() {
+  const bool is_due =
+      counters_.sweep == 0 && counters_.draws > 0 && counters_.draws % draws_per_check == 0;
+  if (plan_.mc_error > 0 && is_due && mc_error() <= plan_.mc_error) stop_at(counters_.draws);
 }
 
 void Sampling::record_draws() {

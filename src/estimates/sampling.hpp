@@ -12,6 +12,8 @@ namespace tessera {
 struct Records {
   bool draws = false;
   const Regions* regions = nullptr;
+  /// Where the Monte Carlo error is measured.
+  Box output;
 };
 
 /// A kernel run on its schedule, and all that is kept from it. Everything here is collective.
@@ -30,6 +32,8 @@ class Sampling {
   bool finished() const { return counters_.draws >= plan_.draws * plan_.chains; }
   /// Plans fewer draws.
   void stop_at(Index draws) { plan_.draws = std::min(plan_.draws, draws); }
+  /// The root mean square error of the mean of independent draws, in the input's units.
+  double mc_error() const;
   /// Plans no more, if the Monte Carlo error is as small as the plan asks.
   void stop_if_precise();
   /// The share of the work that is done.
@@ -39,7 +43,10 @@ class Sampling {
   /// Times sweeps on a few tiles, and predicts the seconds that the rest will take. The state is
   /// useless afterwards.
   double rehearse();
-  void release_scratch() { kernel_->release_scratch(); }
+  /// Unless a cycle is in progress, whose state it may hold.
+  void release_scratch() {
+    if (plan_.is_chain() || counters_.sweep == 0) kernel_->release_scratch();
+  }
 
   const Posterior& posterior() const { return posterior_; }
   const Plan& plan() const { return plan_; }

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "base/filters.hpp"
+
 namespace tessera {
 namespace {
 
@@ -153,6 +155,10 @@ class HeavyTailed : public Likelihood {
 };
 
 }  // namespace
+
+Tensor Readings::filled() const {
+  return fill_holes(value.masked_fill(seen == 0, not_a_number), 0.5);
+}
 
 LikelihoodPointer make_gaussian_noise(const NoiseLaw& law, at::Device device) {
   return std::make_shared<GaussianNoise>(law, device);

@@ -11,6 +11,9 @@ struct Readings {
   Tensor value;      ///< 0 where nothing was seen.
   Tensor seen;       ///< 1 or 0.
   Tensor deviation;  ///< The user's noise map, if there is one.
+
+  /// The values, with what was not seen filled in from nearby.
+  Tensor filled() const;
 };
 
 /// Pixels that say "the model is `target`, give or take the root of `variance`", where `seen`.

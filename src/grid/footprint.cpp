@@ -33,8 +33,7 @@ Footprint::Footprint(const Field& data, Index slack)
       const Tensor found = spans_in(data[tile].transpose(1, static_cast<Index>(1 + axis)), box);
       spans.narrow(1, box.top - whole.top, box.rows()).clamp_min_(found);
     }
-    MPI_Allreduce(MPI_IN_PLACE, spans.data_ptr(), mpi_count(spans.numel()), MPI_INT64_T, MPI_MAX,
-                  data.layout().comm().raw());
+    data.layout().comm().max(elements<Index>(spans));
   }
 }
 

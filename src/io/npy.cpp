@@ -2,7 +2,6 @@
 #include <regex>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "io/formats.hpp"
 
 namespace tessera {

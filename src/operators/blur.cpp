@@ -76,10 +76,10 @@ class VaryingBlur : public Operator {
 
   std::vector<std::pair<Tensor, Tensor>> nodes(const Box& window, at::Device device) const {
     std::vector<std::pair<Tensor, Tensor>> found;
-    for (const auto& [row, down] :
-         shares(window.top, window.bottom, frame_.rows(), psfs_.size(0))) {
+    const Box part = window.shifted(-frame_.top, -frame_.left);
+    for (const auto& [row, down] : shares(part.top, part.bottom, frame_.rows(), psfs_.size(0))) {
       for (const auto& [col, across] :
-           shares(window.left, window.right, frame_.cols(), psfs_.size(1))) {
+           shares(part.left, part.right, frame_.cols(), psfs_.size(1))) {
         found.emplace_back(at::outer(down.to(device), across.to(device)),
                            transfer_function(psfs_[row][col], window.size(), device));
       }

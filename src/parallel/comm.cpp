@@ -85,8 +85,16 @@ Index Comm::sum(Index value) const {
   return value;
 }
 
+void Comm::max(std::span<double> values) const {
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), mpi_count(values.size()), MPI_DOUBLE, MPI_MAX, comm_);
+}
+
+void Comm::max(std::span<Index> values) const {
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), mpi_count(values.size()), MPI_INT64_T, MPI_MAX, comm_);
+}
+
 double Comm::max(double value) const {
-  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, comm_);
+  max(std::span(&value, 1));
   return value;
 }
 

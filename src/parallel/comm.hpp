@@ -39,6 +39,8 @@ class Comm {
   /// Adds over ranks in place. Integer sums do not depend on the number of ranks.
   void sum(std::span<Index> values) const;
   Index sum(Index value) const;
+  void max(std::span<double> values) const;
+  void max(std::span<Index> values) const;
   double max(double value) const;
   bool any(bool flag) const { return sum(flag ? 1 : 0) > 0; }
 

@@ -89,7 +89,6 @@ void keep_freed_memory() {
 Machine::Machine(MPI_Comm parent, int threads, const std::string& device)
     : comm_(parent), callers_threads_(at::get_num_threads()) {
   const Comm node = comm_.node();
-  ranks_on_node_ = node.size();
   const int cores = share_of_cores(node);
   threads_ = threads > 0 ? threads : cores;
   host_memory_ = free_memory() / node.size();

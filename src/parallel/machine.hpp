@@ -32,7 +32,6 @@ class Machine {
   /// This rank's share of the node's free memory and of its GPU's, in bytes.
   double host_memory() const { return host_memory_; }
   double device_memory() const { return device_memory_; }
-  int ranks_on_node() const { return ranks_on_node_; }
 
   /// Runs tasks 0 to count - 1 on the threads, and rethrows the first failure. Not collective.
   void for_each(Index count, const std::function<void(Index)>& task) const;
@@ -47,7 +46,6 @@ class Machine {
   at::Device message_device_ = at::kCPU;
   int threads_ = 1;
   int callers_threads_;
-  int ranks_on_node_ = 1;
   double host_memory_ = 0;
   double device_memory_ = 0;
   std::unique_ptr<c10::ThreadPool> pool_;

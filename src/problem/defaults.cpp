@@ -20,6 +20,11 @@ Index default_draws(const Plan& plan) {
   return plan.method == Method::pnp_sgs ? 40 : 500;
 }
 
+Annealing choose_annealing(const Plan& plan, bool cautious) {
+  if (plan.method == Method::admm) return cautious ? cautious_estimate : fitted_estimate;
+  return cautious || plan.is_chain() ? cautious_draws : fitted_draws;
+}
+
 /// The final rho for each channel.
 Tensor default_rho(const Plan& plan, const Posterior& posterior) {
   const Prior& prior = posterior.prior;
@@ -70,9 +75,8 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (plan.denoises) {
-    const double fewest = plan.method == Method::admm ? 12 : 16;
     plan.sweeps = options.sweeps.value_or(
-        std::lround(std::max(fewest, (has_bright_sources ? 7 : 5) * folds)));
+        std::max(plan.annealing.fewest_sweeps, std::lround((has_bright_sources ? 7 : 5) * folds)));
   } else if (plan.method == Method::admm) {
     plan.sweeps = options.sweeps.value_or(300);
   }
@@ -150,8 +154,8 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
           "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, "
           "cycles or pnp-sgs",
           name_of(plan.method));
-  if (posterior.prior.kind == PriorKind::network && !plan.is_chain() && !has_bright_sources)
-    plan.annealing = plan.method == Method::admm ? annealing_for_an_estimate : annealing_for_draws;
+  plan.annealing = choose_annealing(
+      plan, options.cautious || has_bright_sources || posterior.prior.kind != PriorKind::network);
   choose_rho(plan, options, posterior, has_bright_sources);
   choose_lengths(plan, options, posterior, has_bright_sources);
   plan.halo = choose_halo(plan, posterior);

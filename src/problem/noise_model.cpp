@@ -137,8 +137,7 @@ Field rho_following_noise(const Posterior& posterior, const std::vector<double>&
   Field rho(layout, posterior.channels());
   for_each_tile(layout, {}, [&](const Tile& tile) {
     const Readings readings = windows.all(tile);
-    const Tensor level = smooth(
-        fill_holes(readings.value.masked_fill(readings.seen == 0, not_a_number), 0.5), radius);
+    const Tensor level = smooth(readings.filled(), radius);
     const Tensor deviation =
         posterior.likelihood->variance(readings, level).sqrt().expand_as(level);
     rho.set(tile, crop(enlarge(factor * deviation, stride), windows.box(tile), tile.core));

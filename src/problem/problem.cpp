@@ -1,6 +1,5 @@
 #include "problem/problem.hpp"
 
-#include "base/error.hpp"
 #include "base/filters.hpp"
 #include "base/text.hpp"
 #include "io/coordinates.hpp"

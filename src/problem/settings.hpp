@@ -60,6 +60,7 @@ void visit_options(AnyOptions& o, Visit visit) {
   visit(I{"draws", free, "Sampler", "N", "Draws to keep, from each chain [8 for cycles]", 1, 1e8}, o.draws);
   visit(I{"mc-error", free, "Sampler", "E", "cycles: stop when the mean's Monte Carlo error is at most this, in the input's units; then --draws is a limit [256]", 1e-30}, o.mc_error);
   visit(I{"sweeps", model, "Sampler", "N", "Sweeps of a cycle, an annealing or admm", 1, 1e7}, o.sweeps);
+  visit(I{"cautious", model, "Sampler", "", "cycles and admm: anneal without the fitted gains, for a smoother result"}, o.cautious);
   visit(I{"rho", content, "Sampler", "RHO|FILE", "The final coupling, in the input's units"}, o.rho);
   visit(I{"reverse-steps", model, "Sampler", "N", "Network calls of a reverse diffusion", 0, 1e4}, o.reverse_steps);
   visit(I{"burn-in", model, "Sampler", "N", "Sweeps of a chain before its first draw", 0, 1e9}, o.burn_in);

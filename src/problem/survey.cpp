@@ -52,7 +52,7 @@ Survey::Survey(const Posterior& posterior, const std::string& name) {
     const Tensor data = crop(posterior.data[tile], tile.core, box);
     Tensor seen = ~data.isnan();
     if (!any_true(seen)) return;
-    const Tensor means = shrink(data.nan_to_num(0), 2) / shrink(seen.to(at::kFloat), 2);
+    const Tensor means = shrink_seen(data, 2);
     if (posterior.footprint) seen = seen | posterior.footprint->outside(box).to(seen.device());
     const Tensor hole = any_true(~seen) ? distance_to(seen).max() : at::zeros({}, data.options());
     found[tile.slot].copy_(
@@ -61,8 +61,7 @@ Survey::Survey(const Posterior& posterior, const std::string& name) {
                  at::tensor({-box.top, -box.left, box.bottom, box.right}, at::kDouble)}));
   });
   std::vector<double> all = to_vector(found.amax(0));
-  MPI_Allreduce(MPI_IN_PLACE, all.data(), mpi_count(all.size()), MPI_DOUBLE, MPI_MAX,
-                layout.comm().raw());
+  layout.comm().max(all);
   for (Index c = 0; c < channels; ++c) {
     require(std::isfinite(all[c]),
             "{}: every pixel{} is lost; a mask marks lost pixels with non-zero values", name,

@@ -46,7 +46,11 @@ Json read_header(const fs::path& path) {
   const auto text = file.getAttribute("header").read<std::string>();
   require(file.getAttribute("header_checksum").read<Index>() == tessera::checksum_of(text),
           "its header fails its checksum");
-  return Json::parse(text);
+  Json header = Json::parse(text);
+  // Version 1 knew only the cautious annealing, and its jobs end as they began.
+  if (header["format_version"] == 1)
+    header["identity"]["cautious"] = header["implied"]["cautious"] = true;
+  return header;
 }
 
 }  // namespace
@@ -117,11 +121,7 @@ void Checkpoint::load(const Found& found, Stage& stage) const {
                                                : Sampling::Counters());
   if (saved["key"] != stage.key) return;
 
-  State fields = sampling.fields();
-  // Version 1 had no dual variable, which may start from zero, and no average, for which z will do.
-  const bool is_version_1 = found.header["format_version"] == 1;
-  const auto average = is_version_1 ? fields.extract("average") : State::node_type();
-  if (is_version_1) fields.erase("dual");
+  const State fields = sampling.fields();
   comm_.agree([&] {
     const auto file = open_for_reading(found.path);
     for (const auto& [name, stack] : fields) {
@@ -144,12 +144,13 @@ void Checkpoint::load(const Found& found, Stage& stage) const {
   for (const auto& [name, stack] : fields) {
     require(saved["checksums"][name] == checksum_of(stack), "{} fails its checksum", name);
   }
-  if (average) *average.mapped().front() = *fields.at("z").front();
 }
 
 void Checkpoint::save(const Json& identity, std::vector<Stage>& stages, bool is_final) {
   if (path_.empty()) return;
-  Json header{{"format_version", format_version}, {"identity", identity}};
+  Json header{{"format_version", format_version},
+              {"identity", identity},
+              {"implied", saved<Json>("/implied").value_or(Json::object())}};
   State all;
   for (Stage& stage : stages) {
     Sampling& sampling = *stage.sampling;

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "run/job_clock.hpp"
 #include "run/result_file.hpp"
 #include "run/tools.hpp"
 
@@ -7,6 +8,7 @@ namespace tessera {
 Outcome inject(MPI_Comm comm, const Options& options, Injection injection,
                const Observer& observer) {
   require(options.regions.empty(), "--regions: inject measures its own");
+  const Stopwatch clock;
   Options plain = options;
   plain.output = companion(options.output, "baseline.h5");
   plain.checkpoint.clear();
@@ -14,7 +16,8 @@ Outcome inject(MPI_Comm comm, const Options& options, Injection injection,
       run_job(comm, {plain, observer, {}, {}, Injection{injection.count, injection.radius}});
   if (before.outcome == Outcome::stopped || options.dry_run) return before.outcome;
   if (injection.flux[0] == 0) injection.flux = {5 * before.faint_flux, 500 * before.faint_flux};
-  const JobResult after = run_job(comm, {options, observer, {}, {}, injection});
+  const JobResult after =
+      run_job(comm, {with_time_spent(options, clock.seconds()), observer, {}, {}, injection});
   if (after.outcome == Outcome::stopped) return after.outcome;
 
   Comm(comm).on_root([&] {

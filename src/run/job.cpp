@@ -39,12 +39,11 @@ Source open_input(const Comm& comm, const JobRequest& request) {
   return {comm, o.input, {o.hdu, o.dataset, o.plane, o.bands}};
 }
 
-/// A resumed job keeps its tiles, also on a device that would choose others, and the sweeps that an
-/// earlier version chose.
+/// A resumed job keeps its tiles, also on a device that would choose others, and what its first
+/// version implied.
 Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
   if (!options.tile) options.tile = checkpoint.saved<Index>("/identity/tile");
-  if (!options.sweeps && checkpoint.saved<int>("/format_version") < Checkpoint::format_version)
-    options.sweeps = checkpoint.saved<Index>("/identity/sweeps");
+  options.cautious = checkpoint.saved<bool>("/implied/cautious").value_or(options.cautious);
   return options;
 }
 
@@ -63,7 +62,8 @@ class Job {
     const Options& options = problem_.options;
     checkpoint_.check_identity(problem_.identity);
     add_stage("sampling", 0, problem_.posterior, problem_.plan,
-              {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr});
+              {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr,
+               problem_.geometry.output});
     if (problem_.posterior.prior.kind == PriorKind::network &&
         problem_.plan.method != Method::admm && !options.no_calibration) {
       const Trial& trial = trial_.emplace(problem_);
@@ -81,10 +81,13 @@ class Job {
     resume();
     if (problem_.options.dry_run) return predict();
     timings_["setup"] = clock_.seconds();
-    for (Stage& stage : stages_) {
-      stage.sampling->stop_at(main().plan().draws);  // The trial takes no more than the image took.
-      if (!sample(stage)) return stop();
+    // The short trial goes first, unless it must wait to see how many draws the image takes.
+    if (problem_.options.mc_error && !sample(stages_.front())) return stop();
+    if (trial_) {
+      stages_.back().sampling->stop_at(main().plan().draws);
+      if (!sample(stages_.back())) return stop();
     }
+    if (!problem_.options.mc_error && !sample(stages_.front())) return stop();
     if (has_advanced_) save(/*is_final=*/true);
     // Writing the result takes about as long as a few checkpoints.
     if (has_advanced_ && comm_.any(clock_.must_stop(3))) return stop();
@@ -201,6 +204,9 @@ class Job {
                                     : results.write(timings_, reporter_, keep);
     for (const std::string& line : verdict(results.figures(), main().plan()))
       reporter_.say("{}", line);
+    if (problem_.options.mc_error)
+      reporter_.say("The Monte Carlo error is {:.3g} after {} draws", main().mc_error(),
+                    main().plan().draws);
     if (!problem_.options.output.empty())
       reporter_.say("Wrote {} in {}", problem_.options.output, format_duration(clock_.seconds()));
 

@@ -1,5 +1,7 @@
 #include "run/job_clock.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <ctime>
 
@@ -18,6 +20,12 @@ double limit_of(const Options& options) {
 }
 
 }  // namespace
+
+Options with_time_spent(Options options, double seconds) {
+  if (!options.time_limit.empty())
+    options.time_limit = fmt::format("{:.3f}s", std::max(0.0, limit_of(options) - seconds));
+  return options;
+}
 
 JobClock::JobClock(const Options& options)
     : limit_(limit_of(options)),

@@ -5,6 +5,9 @@
 
 namespace tessera {
 
+/// For a job that starts this long after the launch that the time limit counts from.
+Options with_time_spent(Options options, double seconds);
+
 /// Says when to checkpoint, and when to stop so that a last checkpoint still fits.
 class JobClock {
  public:

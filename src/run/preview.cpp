@@ -87,10 +87,9 @@ void Preview::put(SharedFile& file, const Box& core, const Tensor& panels) const
   part.left = box_.left + round_up(part.left - box_.left, factor_);
   if (part.empty()) return;
   const Tensor values = crop(shown, core, part);
-  file.write(
-      "preview/overview",
-      {0, 0, (part.top - box_.top) / factor_, (part.left - box_.left) / factor_},
-      shrink(values.nan_to_num(0), factor_) / shrink(values.isfinite().to(at::kFloat), factor_));
+  file.write("preview/overview",
+             {0, 0, (part.top - box_.top) / factor_, (part.left - box_.left) / factor_},
+             shrink_seen(values, factor_));
 }
 
 std::vector<std::vector<Tensor>> preview_pictures(const HighFive::File& result) {

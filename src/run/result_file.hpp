@@ -4,17 +4,9 @@
 #include "grid/field.hpp"
 #include "io/hdf5.hpp"
 #include "io/raster.hpp"
+#include "run/outputs.hpp"
 
 namespace tessera {
-
-/// The HDF5 file behind an output: the output itself, or OUTPUT.h5, from which it is exported.
-fs::path hdf5_behind(const fs::path& output);
-/// Every file that writing this output may replace.
-std::vector<fs::path> files_of(const fs::path& output);
-/// A file that goes with an output: out.fits has out.preview.png.
-fs::path companion(const fs::path& output, const std::string& ending);
-/// Refuses to write over any of `inputs`.
-void check_not_among(const std::vector<fs::path>& outputs, const std::vector<std::string>& inputs);
 
 /// Images over one box, written by all ranks together. Everything but put is collective.
 class ResultFile {
@@ -43,7 +35,5 @@ class ResultFile {
 
 /// Opens a result for this rank alone, by the name of its output.
 HighFive::File open_result(const fs::path& output);
-/// For one rank. `output` may also be a .toml file, which gets the settings.
-void export_result(const fs::path& result, const fs::path& output, const Reporter& reporter);
 
 }  // namespace tessera

@@ -5,7 +5,9 @@
 #include "base/error.hpp"
 #include "io/writers.hpp"
 #include "problem/settings.hpp"
+#include "run/export.hpp"
 #include "run/preview.hpp"
+#include "run/trace_file.hpp"
 
 namespace tessera {
 namespace {
@@ -127,6 +129,7 @@ Json Results::attributes() const {
   }
   for (const Role role : {Role::model, Role::content, Role::free})
     attributes.update(settings_of(problem_.options, role));
+  if (problem_.options.mc_error) attributes["draws"] = plan.draws;
   return attributes;
 }
 

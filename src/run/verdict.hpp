@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/files.hpp"
 #include "estimates/summary.hpp"
 #include "parallel/exact_sums.hpp"
 
@@ -32,7 +31,5 @@ class FitCheck {
 Json chain_figures(const Sampling& sampling);
 /// In a few plain sentences, from the figures of both.
 std::vector<std::string> verdict(const Json& figures, const Plan& plan);
-/// Root only. A netCDF file in ArviZ's layout.
-void write_traces(const fs::path& path, const Sampling& sampling);
 
 }  // namespace tessera

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/numbers.hpp"
+
 namespace tessera {
 
 /// How a sweep with a denoiser departs from the exact Gibbs step, which these defaults describe.
@@ -25,32 +27,38 @@ struct Annealing {
   double start;
   double end;
   /// At 0 rho falls geometrically. Above it, rho stays high for longer.
-  double linger;
+  double linger = 0;
+  Index fewest_sweeps = 16;
+  /// The result is the mean of this many last images, in which the added noise partly cancels.
+  Index averaged = 1;
 
   /// How far the logarithm of rho has fallen, from 0 to 1, after this share of the sweeps.
   double cooled(double done) const { return done - linger * done * (1 - done); }
   Gains at(double rho_over_end) const;
 };
 
-/// Exact but for the noise that it keeps, or the overshoot that makes x's noise white whatever the
-/// data pin down. For chains, the Gaussian prior, and bright sources.
-inline constexpr Annealing cautious_annealing{
-    .cool = {.z_noise = 0.893, .kept = 0.45},
-    .hot = {.overshoot = 2, .data_variance = 2, .data_noise = 1.414},
-    .start = 0.3,
-    .end = 1.45,
-    .linger = 0};
-
 // clang-format off
+/// Exact but for the noise that it keeps, or the overshoot that makes x's noise white whatever the
+/// data pin down.
+inline constexpr Annealing cautious_draws{
+    .cool = {.z_noise = 0.893, .kept = 0.45},
+    .hot  = {.overshoot = 2, .data_variance = 2, .data_noise = 1.414},
+    .start = 0.3, .end = 1.45};
+/// ADMM, with x tied more loosely than z is denoised, which suits a denoiser that gives a mean.
+inline constexpr Annealing cautious_estimate{
+    .cool = {.data_variance = 0.31, .z_noise = 0, .data_noise = 0, .dual = 0.3},
+    .hot  = {.data_variance = 0.31, .z_noise = 0, .data_noise = 0, .dual = 0.3},
+    .start = 0.3, .end = 1};
+
 /// These two were fitted by gradient descent through whole cycles; docs/methods.md says how.
-inline constexpr Annealing annealing_for_draws{
-    .cool = {.overshoot = 1.44, .data_variance = 0.8, .z_noise = 1.08, .data_noise = 0.5, .kept = -0.12, .dual = 0.21},
-    .hot  = {.overshoot = 1.24, .data_variance = 0.8, .z_noise = 1.09, .data_noise = 0.5, .kept = -0.19, .dual = 0.52},
-    .start = 0.35, .end = 1, .linger = 0.7};
-inline constexpr Annealing annealing_for_an_estimate{
-    .cool = {.overshoot = 1.44, .data_variance = 0.42, .z_noise = 0.79, .data_noise = 0, .kept = -0.67, .dual = 0.16},
-    .hot  = {.overshoot = 1.37, .data_variance = 0.5,  .z_noise = 0.83, .data_noise = 0, .kept = -0.79, .dual = 0.42},
-    .start = 0.29, .end = 1.65, .linger = 0.28};
+inline constexpr Annealing fitted_draws{
+    .cool = {.overshoot = 1.44, .data_variance = 0.84, .z_noise = 1.06, .data_noise = 0.5, .kept = -0.19, .dual = 0.22},
+    .hot  = {.overshoot = 1.31, .data_variance = 0.9,  .z_noise = 1.07, .data_noise = 0.5, .kept = -0.2,  .dual = 0.53},
+    .start = 0.39, .end = 1.04, .linger = 0.65};
+inline constexpr Annealing fitted_estimate{
+    .cool = {.overshoot = 1.39, .data_variance = 0.41, .z_noise = 0.71, .data_noise = 0, .kept = -0.75, .dual = 0.1},
+    .hot  = {.overshoot = 1.36, .data_variance = 0.44, .z_noise = 0.8,  .data_noise = 0, .kept = -0.86, .dual = 0.39},
+    .start = 0.25, .end = 1.28, .linger = 0.1, .fewest_sweeps = 12, .averaged = 4};
 // clang-format on
 
 }  // namespace tessera

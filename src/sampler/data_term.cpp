@@ -49,9 +49,7 @@ Tensor DataTerm::split_rho(const Readings& readings) const {
 
 void DataTerm::start(const Sweep& sweep, Field& image) const {
   sweep.for_each(image.layout(), {}, [&](const Tile& tile) {
-    const Readings readings = readings_.all(tile);
-    const Tensor filled =
-        fill_holes(readings.value.masked_fill(readings.seen == 0, not_a_number), 0.5);
+    const Tensor filled = readings_.all(tile).filled();
     image.set(tile, crop(enlarge(box_mean(filled, 1), posterior_.optics->stride()),
                          readings_.box(tile), tile.core));
   });

@@ -103,16 +103,15 @@ class Langevin : public Kernel {
           (readings.seen / posterior_.likelihood->variance(readings, readings.value)).amax({1, 2}));
     });
     std::vector<double> heaviest = to_vector(weights.amax(0));
-    for (double& weight : heaviest)
-      weight =
-          layout_.comm().max(weight) / square(static_cast<double>(posterior_.optics->stride()));
+    layout_.comm().max(heaviest);
     const Prior& prior = posterior_.prior;
     const Tensor stiffness = rho_.pow(-2);
     const Tensor own = denoiser_
                            ? 2 * stiffness
                            : 8 * (prior.kind == PriorKind::gaussian ? prior.weight : stiffness);
-    return per_channel(heaviest, rho_.device()) + own +
-           (prior.lower_bound.defined() ? stiffness : 0 * stiffness);
+    return per_channel(heaviest, rho_.device()) /
+               square(static_cast<double>(posterior_.optics->stride())) +
+           own + (prior.lower_bound.defined() ? stiffness : 0 * stiffness);
   }
 
   Point evaluate(const Tensor& x, const Readings& readings, const Box& window) const {

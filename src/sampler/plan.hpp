@@ -49,7 +49,7 @@ struct Plan {
   bool wavelet_start = false;
   bool early_stop = false;
 
-  Annealing annealing = cautious_annealing;
+  Annealing annealing = cautious_draws;
   double first_rho = 0;
   /// For each channel. Zeros mean that a Gaussian prior is not split.
   std::vector<double> rho;

@@ -44,8 +44,8 @@ class PlugAndPlay : public Kernel {
 
   State state() override {
     State state{{"z", {&z_}}};
-    if (has_dual()) state["dual"] = {&x_};
-    if (optimises()) state["average"] = {&extra_};
+    if (has_dual()) state["u"] = {&x_};
+    if (averages()) state["average"] = {&extra_};
     data_.add_to(state);
     return state;
   }
@@ -53,7 +53,7 @@ class PlugAndPlay : public Kernel {
   void release_scratch() override { x_.clear(); }
 
  private:
-  bool optimises() const { return plan_.method == Method::admm; }
+  bool averages() const { return plan_.annealing.averaged > 1; }
   bool has_dual() const { return plan_.annealing.hot.dual != 0; }
 
   Tensor rho_on(const Tile& tile, const Box& box, double cooled) const {
@@ -77,7 +77,8 @@ class PlugAndPlay : public Kernel {
       GaussianData data = data_.gaussian(tile, readings, centre, rho.mean({1, 2}, true) / 4);
       if (sweep.cooled < 1)
         data.variance = data.variance.clamp_min((rho.mean({1, 2}, true) / plan_.sharpest).square());
-      perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box);
+      if (gains.z_noise > 0)
+        perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box);
       if (gains.data_noise > 0)
         perturb(data.target, gains.data_noise * data.variance.sqrt(), sweep.key(tile) / "data",
                 window.box);
@@ -123,12 +124,12 @@ class PlugAndPlay : public Kernel {
     }
   }
 
-  /// ADMM ends on the mean of its last few images, in which most of the noise that it adds cancels.
   Tensor finished(const Sweep& sweep, const Tile& tile, const Tensor& denoised) {
     const Tensor& least = posterior_.prior.lower_bound;
     Tensor z = least.defined() ? at::maximum(denoised, least) : denoised;
-    const Index averaged = sweep.sweep + 1 - std::max<Index>(0, plan_.sweeps - 4);
-    if (!optimises() || averaged < 1) return z;
+    const Index averaged =
+        sweep.sweep + 1 - std::max<Index>(0, plan_.sweeps - plan_.annealing.averaged);
+    if (!averages() || averaged < 1) return z;
     extra_.set(tile, extra_[tile].lerp(z, ratio(1, averaged)));
     return sweep.gives_draw ? extra_[tile] : z;
   }

@@ -75,13 +75,18 @@ Tensor GaussianSolver::data_spectrum(const Tensor& like, const Box& window) cons
 }
 
 Tensor GaussianSolver::image_spectrum(const Operator& op, const Tensor& like,
-                                      const Box& window) const {
-  const auto make = [&] {
-    return probe([&](const Tensor& x) { return op.adjoint(op.apply(x, window), window); }, like);
+                                      const Window& window) const {
+  const auto probe_on = [&](const Box& box) {
+    return probe([&](const Tensor& x) { return op.adjoint(op.apply(x, box), box); }, like);
   };
-  if (!op.is_stationary()) return make();
+  if (!op.is_stationary()) return probe_on(window.box);
+  // The middle of the box itself may lie past the domain's edge, where a gradient is zero.
+  const auto& [top, left, bottom, right] = window.core;
+  const Size size = window.box.size();
+  const Box centred = Box::at(floor_div(top + bottom - 1, 2) - (size.rows - 1) / 2,
+                              floor_div(left + right - 1, 2) - (size.cols - 1) / 2, size);
   const std::scoped_lock lock(mutex_);
-  return image_spectra_[&op].get(window.size(), like.device(), make);
+  return image_spectra_[&op].get(size, like.device(), [&] { return probe_on(centred); });
 }
 
 // x = centre + rho^2 H' p, where (H rho^2 H' + variance) p = target - H centre on the seen pixels.
@@ -125,7 +130,7 @@ Solution GaussianSolver::solve_near(const Tensor& centre, const Tensor& rho,
 }
 
 Tensor GaussianSolver::periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
-                                        const Box& window) const {
+                                        const Window& window) const {
   Tensor spectrum = at::zeros({}, like.options());
   for (const auto& term : terms) {
     spectrum = spectrum.addcmul(channel_mean(term.weight).slice(0, 0, like.size(0)),
@@ -136,8 +141,9 @@ Tensor GaussianSolver::periodic_inverse(const std::vector<Quadratic>& terms, con
 }
 
 Tensor GaussianSolver::iterate(const std::vector<Quadratic>& terms, const Tensor& residual,
-                               const Box& box, Index pixels) const {
-  const Tensor inverse = periodic_inverse(terms, residual, box);
+                               const Window& window, Index pixels) const {
+  const Box& box = window.box;
+  const Tensor inverse = periodic_inverse(terms, residual, window);
   const auto system = [&](const Tensor& x) {
     Tensor sum = at::zeros_like(x);
     for (const auto& term : terms)
@@ -164,7 +170,7 @@ void GaussianSolver::mend_edge(const Tensor& x, std::vector<Quadratic> terms, co
   terms.back().weight = reframe(crop(terms.back().weight, strip, usable), usable, strip, 0);
   const Tensor part = crop(x, window.box, strip);
   const Tensor residual = reframe(crop(descent(terms, part, strip), strip, wrong), wrong, strip, 0);
-  part.add_(iterate(terms, residual, strip, x.numel()));
+  part.add_(iterate(terms, residual, {strip, window.core}, x.numel()));
 }
 
 Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,
@@ -182,7 +188,7 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
   const bool has_room = window.is_plain() || std::min(box.rows(), box.cols()) > 4 * window.halo;
   if (!window.even || optics_->stride() > 1 || !has_room) {
     const Tensor residual = others + optics_->adjoint(pull, box);
-    return {start + iterate(with_data(weight), residual, box, start.numel()), model};
+    return {start + iterate(with_data(weight), residual, window, start.numel()), model};
   }
 
   const Tensor adjoint = adjoint_spectra_.get(box.size(), start.device(), [&] {
@@ -192,7 +198,7 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
   });
   const Tensor change = at::fft_rfft2(others)
                             .addcmul_(adjoint, at::fft_rfft2(pull))
-                            .mul_(periodic_inverse(with_data(1 / data.variance), start, box));
+                            .mul_(periodic_inverse(with_data(1 / data.variance), start, window));
   const Tensor x = at::fft_irfft2(change, start.sizes().slice(1)).add_(start);
   for (const Box& margin : margins_of(window)) mend_edge(x, with_data(weight), window, margin);
   return {x, model};

@@ -54,11 +54,11 @@ class GaussianSolver {
  private:
   Tensor tapered(const Tensor& residual, const Window& window) const;
   Tensor data_spectrum(const Tensor& like, const Box& window) const;
-  Tensor image_spectrum(const Operator& op, const Tensor& like, const Box& window) const;
+  Tensor image_spectrum(const Operator& op, const Tensor& like, const Window& window) const;
 
   Tensor periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
-                          const Box& window) const;
-  Tensor iterate(const std::vector<Quadratic>& terms, const Tensor& residual, const Box& box,
+                          const Window& window) const;
+  Tensor iterate(const std::vector<Quadratic>& terms, const Tensor& residual, const Window& window,
                  Index pixels) const;
   void mend_edge(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
                  const Box& margin) const;

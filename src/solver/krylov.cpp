@@ -184,6 +184,11 @@ Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, 
   KSPConvergedReason reason{};
   check(KSPGetConvergedReason(solver.get(), &reason));
   if (reason == KSP_DIVERGED_NANORINF) fail("the x-step met a value that is not finite");
+  // Rounding may stop it short of the tolerance, which is harmless if it has come most of the way.
+  PetscReal left = 0;
+  check(KSPGetResidualNorm(solver.get(), &left));
+  if (reason < 0 && square(left) > 1e-3 * scalar((b * preconditioner(b)).sum()))
+    fail("the x-step did not converge; the noise may be far too small for this PSF and mask");
   return x;
 }
 

@@ -2,6 +2,7 @@
 #include "solver/gaussian_solver.hpp"
 #include "solver/krylov.hpp"
 #include "support.hpp"
+#include "tessera/error.hpp"
 
 namespace tessera {
 namespace {
@@ -119,6 +120,13 @@ TEST(XStep, MendedAlongTheFramesEdgesAgreesWithIteration) {
     return crop(x, box, domain);
   };
   EXPECT_LT(largest_difference(solve(frame), solve(std::nullopt)), 2e-3);
+}
+
+TEST(ConjugateGradients, FailIfTheyGetNowhere) {
+  const Tensor scales = (5 * random_image(1, Box::of({20, 20}), 1)).exp();
+  const LinearMap uneven = [&](const Tensor& x) { return scales * x; };
+  const LinearMap copy = [](const Tensor& x) { return x.clone(); };
+  EXPECT_THROW(conjugate_gradients(uneven, copy, at::ones_like(scales), 1e-6, 3), Error);
 }
 
 TEST(ConjugateGradients, PassOnAFailureAndWorkAfterwards) {

@@ -1,0 +1,36 @@
+#include "run/outputs.hpp"
+
+#include "base/error.hpp"
+#include "io/writers.hpp"
+
+namespace tessera {
+
+fs::path hdf5_behind(const fs::path& output) {
+  return format_of(output) == Format::hdf5 ? output : with_suffix(output, ".h5");
+}
+
+fs::path companion(const fs::path& output, const std::string& ending) {
+  return fs::path(output).replace_extension(ending);
+}
+
+std::vector<fs::path> files_of(const fs::path& output) {
+  std::vector<fs::path> files{output, hdf5_behind(output)};
+  if (const Format format = format_of(output); format == Format::tiff || format == Format::npy) {
+    for (const char* name : std::span(exported).subspan(2)) files.push_back(beside(output, name));
+  }
+  return files;
+}
+
+void check_not_among(const std::vector<fs::path>& outputs, const std::vector<std::string>& inputs) {
+  for (const fs::path& output : outputs) {
+    require(!fs::is_directory(output), "{}: it is a folder; choose another output",
+            output.string());
+    for (const std::string& input : inputs) {
+      std::error_code either_is_missing;
+      require(!fs::equivalent(output, input, either_is_missing),
+              "{}: it is an input, and would be overwritten; choose another output", input);
+    }
+  }
+}
+
+}  // namespace tessera
