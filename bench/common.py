@@ -57,6 +57,17 @@ def gaussian(sigma: float) -> np.ndarray:
     return np.outer(line, line) / line.sum() ** 2
 
 
+def camera_shake(seed: int, side: int = 19) -> np.ndarray:
+    """The trace of a point under random acceleration, as a PSF."""
+    path = np.random.default_rng(seed).normal(size=(2, 2000)).cumsum(1)
+    path = (path - path.mean(1, keepdims=True)).cumsum(1)
+    path -= path.mean(1, keepdims=True)
+    path *= (side / 2 - 1.5) / abs(path).max()
+    trace = np.histogramdd(path.T, side, [(-side / 2, side / 2)] * 2)[0]
+    psf = fftconvolve(trace, gaussian(0.5), "same").clip(0)
+    return np.asarray(psf / psf.sum())
+
+
 def psnr(estimate: np.ndarray, truth: np.ndarray, peak: float = 1) -> float:
     return float(10 * np.log10(peak**2 / np.mean((estimate - truth) ** 2)))
 
@@ -135,5 +146,6 @@ def standard_case(task: str, scene: np.ndarray, motion: np.ndarray, seed: int = 
         "motion": (motion, 0.01, 0.0, 1),
         "inpaint": (None, 0.02, 0.8, 1),
         "upsample": (gaussian(0.8), 0.01, 0.0, 2),
+        "denoise": (None, 0.02, 0.0, 1),
     }[task]
     return observe(scene, psf, noise, lost, binning, seed=seed)

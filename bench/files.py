@@ -1,13 +1,14 @@
 """Seconds to export a 1 GB image and to load it again, beside each library's own copy."""
 
+import json
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-from common import command
+from common import command, tessera
 
 SIDE = 16384
 
@@ -21,7 +22,8 @@ def seconds(*words: object) -> float:
 
 
 def seconds_to_copy(tool: str, path: Path, copy: Path) -> float:
-    taken = seconds(tool, path, copy)
+    script = "import sys, numpy; numpy.save(sys.argv[2], numpy.load(sys.argv[1]))"
+    taken = seconds(*([sys.executable, "-c", script] if tool == "numpy" else [tool]), path, copy)
     copy.unlink()
     return taken
 
@@ -37,6 +39,15 @@ def seconds_to_load(path: Path) -> float:
             if re.match("Memory|tessera: error", line)
         ]
     return times[1] - times[0]
+
+
+def seconds_to_save(path: Path) -> float:
+    """Half the time of a checkpoint, which here holds two such images and their checksums."""
+    output = path.with_name("stopped.h5")
+    job = "--prior gaussian:1 --noise 1 --method ula --draws 1 --burn-in 0 --thin 1 --time-limit 0s"
+    tessera("restore", path, *job.split(), "-o", output, status=75)
+    events = map(json.loads, Path(f"{output}.log").read_text().splitlines())
+    return next(float(event["seconds"]) for event in events if event["event"] == "checkpoint") / 2
 
 
 def main() -> None:
@@ -61,11 +72,13 @@ def main() -> None:
             ("h5", "h5repack"),
             ("fits", "fitscopy"),
             ("tif", "gdal_translate"),
-            ("npy", "cp"),
+            ("npy", "numpy"),
         ):
             path, copy = result.with_suffix(f".{extension}"), folder / f"copy.{extension}"
             export = command("export", result, "-o", path)
-            write = np.nan if path == result else min(seconds(*export) for _ in range(3))
+            write = (
+                seconds_to_save(path) if path == result else min(seconds(*export) for _ in range(3))
+            )
             read = min(seconds_to_load(path) for _ in range(3))
             copying = min(seconds_to_copy(tool, path, copy) for _ in range(3))
             print(f"| {extension} | {read:.1f} | {write:.1f} | {copying:.1f} | {tool} |")

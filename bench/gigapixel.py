@@ -1,4 +1,4 @@
-"""One huge 16-bit job on two ranks, killed once and resumed. It needs 20 GB of memory, 50 of disk."""
+"""A huge 16-bit job on two ranks, killed once and resumed. It needs 20 GB, and 50 of disk."""
 
 import argparse
 import json
@@ -46,7 +46,7 @@ def main() -> None:
         killed = time.perf_counter()
         print(tessera(*job, ranks=2))
         print(
-            f"Seconds: {killed - start:.0f} until the kill, {time.perf_counter() - killed:.0f} after"
+            f"Seconds: {killed - start:.0f} to the kill, {time.perf_counter() - killed:.0f} after"
         )
 
         events = [json.loads(line) for line in log.read_text().splitlines()]

@@ -3,64 +3,93 @@
 import argparse
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import GAUSSIAN_TASKS, Case, covered, interval_score, psnr, read_photo, standard_case
+from common import (
+    GAUSSIAN_TASKS,
+    Case,
+    camera_shake,
+    covered,
+    interval_score,
+    psnr,
+    read_photo,
+    read_result,
+    standard_case,
+    tessera,
+)
+
+REGION_SIDE = 12
+Figures = dict[str, float]
 
 
-def measure(case: Case, options: list[str], hole: int) -> list[float]:
-    _, rows, cols = case.observed.shape
-    half = hole // 2 // case.binning
-    case.observed[:, rows // 2 - half : rows // 2 + half, cols // 2 - half : cols // 2 + half] = (
-        np.nan
-    )
-    middle = np.isnan(case.observed).repeat(case.binning, 1).repeat(case.binning, 2)
-    with tempfile.TemporaryDirectory() as folder:
-        result = case.restore(Path(folder), "--threads", 1, *options)
-    quality = psnr(result["mean"], case.truth, 30 if case.noise is None else 1)
-    if "lower" not in result:
-        return [quality, *[np.nan] * 4]
-    inside = covered(result, case.truth)
-    slope = np.hypot(*np.gradient(case.truth, axis=(1, 2)))
-    hardest = middle if hole else slope >= np.quantile(slope, 0.9)
-    constant = np.quantile(abs(result["mean"] - case.truth), 0.9)
-    score = interval_score(result["lower"], result["upper"], case.truth)
-    plain = interval_score(result["mean"] - constant, result["mean"] + constant, case.truth)
-    flat = inside[slope <= np.quantile(slope, 0.1)].mean()
-    return [quality, 100 * inside.mean(), 100 * inside[hardest].mean(), 100 * flat, score / plain]
+def covered_regions(table: np.ndarray, truth: np.ndarray, labels: np.ndarray) -> float:
+    fluxes = np.stack([np.bincount(labels.ravel(), band.ravel())[1:] for band in truth], 1).ravel()
+    return float(np.mean((table[:, -2] <= fluxes) & (fluxes <= table[:, -1])))
+
+
+def measure(case: Case, options: list[str], hole: int) -> tuple[Figures, np.ndarray]:
+    """The figures of one case, and its errors."""
+    half, middle = hole // 2 // case.binning, case.observed.shape[1] // 2
+    case.observed[:, middle - half : middle + half, middle - half : middle + half] = np.nan
+    rows, cols = np.indices(case.truth.shape[1:]) // REGION_SIDE
+    labels = 1 + rows * (cols.max() + 1) + cols
+    results = {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        np.save(folder / "labels.npy", labels)
+        job = [*case.arguments(folder), "--regions", folder / "labels.npy", "--threads", 1]
+        for level in (0.9,) if hole else (0.9, 0.5, 0.99):  # Later levels only refit.
+            tessera("restore", *job, "--level", level, *options, "-o", folder / "result.h5")
+            results[level] = read_result(folder / "result.h5")
+    result = results[0.9]
+    figures = {"PSNR": psnr(result["mean"], case.truth, 30 if case.noise is None else 1)}
+    if "lower" in result:
+        inside = 100 * covered(result, case.truth)
+        slope = np.hypot(*np.gradient(case.truth, axis=(1, 2)))
+        for level, at_level in results.items():
+            figures[f"At {level}"] = 100 * covered(at_level, case.truth).mean()
+        figures["Edges"] = inside[slope >= np.quantile(slope, 0.9)].mean()
+        figures["Flat"] = inside[slope <= np.quantile(slope, 0.1)].mean()
+        figures["Regions"] = 100 * covered_regions(result["regions"], case.truth, labels)
+        if hole:
+            figures["Hole"] = inside[result["flags"] > 0].mean()
+        figures["Score"] = interval_score(result["lower"], result["upper"], case.truth)
+    return figures, result["mean"] - case.truth
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Other options go to tessera restore."
     )
-    parser.add_argument("kernel", type=Path, help="a motion blur, as .npy")
     parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("--kernel", type=Path, help="a motion blur, as .npy [random shakes]")
     parser.add_argument("--tasks", default=",".join((*GAUSSIAN_TASKS, "poisson")))
-    parser.add_argument(
-        "--hole",
-        type=int,
-        default=0,
-        help="lose a square this wide, and score it in place of the edges",
-    )
+    parser.add_argument("--hole", type=int, default=0, help="lose a square this wide")
+    parser.add_argument("--colour", action="store_true")
     arguments, options = parser.parse_known_args()
-    motion = np.load(arguments.kernel)
-    hardest = "In the hole" if arguments.hole else "On edges"
-    print(
-        f"| Task | PSNR | Coverage | {hardest} | In flat areas | Score over the best constant's |"
-    )
     for task in arguments.tasks.split(","):
         cases = [
-            standard_case(task, read_photo(path, 256), motion, seed)
+            standard_case(
+                task,
+                read_photo(path, 256, "RGB" if arguments.colour else "L"),
+                np.load(arguments.kernel) if arguments.kernel else camera_shake(seed),
+                seed,
+            )
             for seed, path in enumerate(arguments.photos)
         ]
         with ThreadPoolExecutor(2) as pool:
-            means = np.mean(
-                list(pool.map(lambda case: measure(case, options, arguments.hole), cases)), 0
+            each, errors = zip(
+                *pool.map(partial(measure, options=options, hole=arguments.hole), cases),
+                strict=True,
             )
+        means = {name: np.mean([figures[name] for figures in each]) for name in each[0]}
+        if "Score" in means:
+            constant = np.quantile(np.abs(errors), 0.9)
+            means["Score"] /= interval_score(-constant, constant, np.array(errors))
         print(
-            "| {} | {:.2f} | {:.1f} | {:.1f} | {:.1f} | {:.3f} |".format(task, *means), flush=True
+            task, *(f"{name} {value:.4g}" for name, value in means.items()), sep=" | ", flush=True
         )
 
 

@@ -17,8 +17,7 @@ def main() -> None:
         source, output = Path(name, "in.h5"), Path(name, "out.h5")
         for side, machines in (
             (1296, [(2, 1)]),
-            (2048, [(1, 1), (2, 1), (1, 2)]),
-            (4096, [(2, 1)]),
+            (4096, [(1, 1), (2, 1), (1, 2)]),
         ):
             optics = ["--psf", "gaussian:1.5", "--noise", 0.02]
             tessera(

@@ -14,22 +14,16 @@ import networks
 SWEEPS = 8
 
 
-def eager_seconds(weights: Path, image: np.ndarray, device: str) -> float:
-    """The best of a few calls, on the whole image or on cache-sized parts, whichever is faster."""
+def eager_seconds(weights: Path, image: np.ndarray, device: str, calls: int) -> float:
+    """For each pixel, in the best of a few calls."""
     denoise = networks.load(weights, device)
-    whole = torch.tensor(image[None], dtype=torch.float32, device=device)
+    pixels = torch.tensor(image[None], dtype=torch.float32, device=device)
     times = []
-    for pixels in (
-        whole,
-        whole,
-        whole[..., :256, :256],
-        whole[..., :256, :256],
-        whole[..., :256, :256],
-    ):
+    for _ in range(calls):
         start = time.perf_counter()
         denoise(pixels, 0.1).sum().item()
         times.append((time.perf_counter() - start) / pixels.numel())
-    return min(times[1:])
+    return min(times)
 
 
 def main() -> None:
@@ -45,7 +39,9 @@ def main() -> None:
     builtin = ROOT / "models/grey.safetensors"
     runs = [("built-in, blur", builtin, 0.0), ("built-in, blur, 10 % lost", builtin, 0.1)]
     runs += [("FFDNet, blur", arguments.ffdnet, 0.0)] if arguments.ffdnet else []
-    print("| ns per pixel | Network | x-step | Noise | Exchange | Sweep | Eager network | Ratio |")
+    print(
+        "| ns per pixel | Network | x-step | Noise | Exchange | Sweep | Eager | In parts | Ratio |"
+    )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         side = arguments.side + 64
@@ -70,8 +66,9 @@ def main() -> None:
                 timings["phases"][phase] for phase in ("network", "x_step", "noise", "exchange")
             ]
             each = [value / (SWEEPS * case.truth.size) for value in (*seconds, timings["sampling"])]
-            eager = eager_seconds(weights, case.truth, arguments.device)
-            cells = " | ".join(f"{1e9 * value:.1f}" for value in (*each, eager))
+            eager = eager_seconds(weights, case.truth, arguments.device, 2)
+            in_parts = eager_seconds(weights, case.truth[:, :256, :256], arguments.device, 5)
+            cells = " | ".join(f"{1e9 * value:.1f}" for value in (*each, eager, in_parts))
             print(f"| {label} | {cells} | {eager / each[-1]:.2f} |", flush=True)
 
 

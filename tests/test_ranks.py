@@ -31,6 +31,16 @@ def test_same_bits_on_any_number_of_ranks_and_threads(job, tile):
         assert_same_bits(alone, read_result("out.h5"))
 
 
+def test_same_bits_on_64_ranks(job):
+    if "TESSERA_MANY_RANKS" not in os.environ:
+        pytest.skip("set TESSERA_MANY_RANKS=1; it needs 12 GB of memory")
+    options = [*job, "--draws", 2, "--sweeps", 2, "--tile", 16, "--restart"]
+    tessera(*options)
+    alone = read_result("out.h5")
+    tessera(*options, ranks=64)
+    assert_same_bits(alone, read_result("out.h5"))
+
+
 @pytest.mark.parametrize(
     "options",
     [

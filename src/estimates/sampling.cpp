@@ -165,7 +165,9 @@ void Sampling::resume_at(const Counters& counters) {
   counters_ = counters;
   mean_.clear();
   scatter_.clear();
-  draws_.assign(records_.draws ? counters.draws : 0, mean_);
+  draws_.clear();
+  while (records_.draws && std::ssize(draws_) < counters.draws)
+    draws_.emplace_back(*posterior_.layout, posterior_.channels());
   for (const auto& [name, table] : tables()) table->clear();
 }
 

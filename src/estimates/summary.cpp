@@ -7,6 +7,7 @@ namespace {
 
 constexpr Index chi_squared_radius = 4;
 constexpr double far = 8;
+constexpr Index cue_reach = 20;
 
 Windows::Shape shape_for(const Posterior& posterior) {
   return posterior.window_with(farthest_distance + posterior.optics->reach().longest());
@@ -62,13 +63,17 @@ Summariser::Summariser(const Sampling& sampling)
 Summary Summariser::operator()(const Tile& tile) const {
   const Box& window = readings_.box(tile);
   const Index stride = posterior_.optics->stride();
-  // Filters see only the frame, whose edge they repeat.
-  const Box known = window & posterior_.tiling().frame();
+  const Readings readings = readings_.all(tile);
+  // Filters see only the frame, whose edge they repeat. Only holes need all of the window.
+  const Box in_frame = window & posterior_.tiling().frame();
+  const bool has_gaps = scalar(crop(readings.seen, window, in_frame).min()) == 0;
+  const Box known = has_gaps ? in_frame
+                             : in_frame & tile.core.grown(std::max(round_up(cue_reach, stride),
+                                                                   chi_squared_radius * stride));
   const auto framed = [&](const Tensor& image) { return crop(image, window, known); };
   const auto fine = [&](const Tensor& image) { return repeat_pixels(image, stride); };
   const auto core = [&](const Tensor& image) { return reframe(image, known, tile.core, 0); };
 
-  const Readings readings = readings_.all(tile);
   const Tensor whole_mean = mean_[tile.slot];
   const Tensor model = posterior_.optics->apply(whole_mean, window);
   const Tensor noise_variance =

@@ -1,6 +1,7 @@
 #include "grid/field.hpp"
 
 #include <atomic>
+#include <mutex>
 
 #include "base/files.hpp"
 
@@ -28,9 +29,13 @@ void Field::clear() {
   // A broadcast zero takes no memory until the tile is set.
   const Tensor zero = at::zeros({}, layout_->storage());
   tiles_.clear();
+  block_.reset();
+  offsets_ = {0};
   for (const Tile& tile : layout_->tiles()) {
     const Box box = tile.core.coarsened(stride_);
     tiles_.push_back(zero.expand({channels_, box.rows(), box.cols()}));
+    constexpr Index cache_line = 16;
+    offsets_.push_back(offsets_.back() + round_up(tiles_.back().numel(), cache_line));
   }
 }
 
@@ -38,25 +43,31 @@ Tensor Field::operator[](const Tile& tile) const {
   return tiles_[tile.slot].to(layout_->machine().device(), at::kFloat);
 }
 
+Tensor Field::room_for(const Tile& tile) {
+  const at::IntArrayRef shape = tiles_[tile.slot].sizes();
+  if (layout_->storage() != layout_->machine().device())
+    return at::empty(shape, at::device(layout_->storage()).pinned_memory(true));
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (!block_.defined()) block_ = at::empty(offsets_.back(), layout_->storage());
+  return block_.narrow(0, offsets_[tile.slot], tiles_[tile.slot].numel()).view(shape);
+}
+
 void Field::set(const Tile& tile, const Tensor& values) {
   Tensor& stored = tiles_[tile.slot];
-  const bool shared = stored.use_count() > 1 || stored.storage().use_count() > 1;
-  if (shared || !stored.is_contiguous() || stored.dtype() != at::kFloat) {
-    const bool streamed = layout_->storage() != layout_->machine().device();
-    stored = at::empty(stored.sizes(), at::device(layout_->storage()).pinned_memory(streamed));
-  }
+  const bool may_be_broadcast = stored.numel() == 1 || !stored.is_contiguous();
+  if (may_be_broadcast || stored.dtype() != at::kFloat) stored = room_for(tile);
   stored.copy_(values);
 }
 
 void Field::set_compact(const Tile& tile, const Tensor& values) {
-  for (const auto type : {at::kShort, at::kUInt16}) {
+  for (const auto type : {at::kShort, at::kUInt16, at::kFloat}) {
     const Tensor small = values.to(type, false, true, at::MemoryFormat::Contiguous);
-    if (small.to(at::kFloat).equal(values)) {
+    if (type == at::kFloat || small.to(at::kFloat).equal(values)) {
       tiles_[tile.slot] = small.to(layout_->storage());
       return;
     }
   }
-  set(tile, values);
 }
 
 Index Field::checksum() const {

@@ -44,12 +44,15 @@ class Layout {
 class Field {
  public:
   Field(const Layout& layout, Index channels, Index stride = 1);
+  Field(Field&&) = default;
+  Field& operator=(Field&&) = default;
+  ~Field() = default;
 
   const Layout& layout() const { return *layout_; }
   Index channels() const { return channels_; }
   Index stride() const { return stride_; }
 
-  /// The tile's values on the machine's device. Do not change them in place.
+  /// The tile's values on the machine's device. Do not change them; set may.
   Tensor operator[](const Tile& tile) const;
   void set(const Tile& tile, const Tensor& values);
   /// Like set, but keeps 16-bit whole numbers in 16 bits.
@@ -63,10 +66,16 @@ class Field {
   Index checksum() const;
 
  private:
+  Tensor room_for(const Tile& tile);
+
   const Layout* layout_;
   Index channels_;
   Index stride_;
   std::vector<Tensor> tiles_;
+  // Tiles share one block. Taken one by one, each would strand freed temporaries of its own size,
+  // which glibc cannot reuse for aligned memory.
+  Tensor block_;
+  std::vector<Index> offsets_;
 };
 
 }  // namespace tessera

@@ -134,12 +134,12 @@ class Job {
     double seconds = seconds_to_launch + clock_.seconds();
     for (Stage& stage : stages_) seconds += stage.sampling->rehearse();
     const auto values = static_cast<double>(posterior.channels() * problem_.geometry.output.area());
-    constexpr double seconds_to_deliver_a_value = 1e-7;
+    constexpr double seconds_to_deliver_a_value = 2.8e-7;
     seconds += seconds_to_deliver_a_value * values / (comm_.size() * posterior.machine().threads());
     reporter_.say(
         "Dry run: the inputs are fine. The job needs about {} of memory for each rank, {} of disk, "
         "and {}",
-        format_bytes(problem_.memory.bytes_per_rank), format_bytes(45 * values),
+        format_bytes(problem_.memory.bytes_per_rank), format_bytes((29 + 2 * 16) * values),
         format_duration(seconds));
     return {Outcome::finished};
   }

@@ -31,7 +31,8 @@ class PlugAndPlay : public Kernel {
   void advance(Sweep& sweep) override {
     if (sweep.sweep == 0) {
       data_.start(sweep, z_);
-      if (data_.is_split()) x_ = z_;
+      if (data_.is_split())
+        sweep.for_each(layout_, {}, [&](const Tile& tile) { x_.set(tile, z_[tile]); });
       data_.update(sweep);
     }
     x_step(sweep);
