@@ -29,7 +29,7 @@ void Field::clear() {
   // A broadcast zero takes no memory until the tile is set.
   const Tensor zero = at::zeros({}, layout_->storage());
   tiles_.clear();
-  block_.reset();
+  blocks_.clear();
   offsets_ = {0};
   for (const Tile& tile : layout_->tiles()) {
     const Box box = tile.core.coarsened(stride_);
@@ -43,31 +43,35 @@ Tensor Field::operator[](const Tile& tile) const {
   return tiles_[tile.slot].to(layout_->machine().device(), at::kFloat);
 }
 
-Tensor Field::room_for(const Tile& tile) {
+Tensor Field::room_for(const Tile& tile, at::ScalarType type) {
   const at::IntArrayRef shape = tiles_[tile.slot].sizes();
+  const at::TensorOptions options = at::device(layout_->storage()).dtype(type);
   if (layout_->storage() != layout_->machine().device())
-    return at::empty(shape, at::device(layout_->storage()).pinned_memory(true));
+    return at::empty(shape, options.pinned_memory(true));
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  if (!block_.defined()) block_ = at::empty(offsets_.back(), layout_->storage());
-  return block_.narrow(0, offsets_[tile.slot], tiles_[tile.slot].numel()).view(shape);
+  Tensor& block = blocks_[at::elementSize(type)];
+  if (!block.defined()) block = at::empty(offsets_.back(), options);
+  return block.view(type).narrow(0, offsets_[tile.slot], tiles_[tile.slot].numel()).view(shape);
 }
 
 void Field::set(const Tile& tile, const Tensor& values) {
   Tensor& stored = tiles_[tile.slot];
   const bool may_be_broadcast = stored.numel() == 1 || !stored.is_contiguous();
-  if (may_be_broadcast || stored.dtype() != at::kFloat) stored = room_for(tile);
+  if (may_be_broadcast || stored.dtype() != at::kFloat) stored = room_for(tile, at::kFloat);
   stored.copy_(values);
 }
 
 void Field::set_compact(const Tile& tile, const Tensor& values) {
-  for (const auto type : {at::kShort, at::kUInt16, at::kFloat}) {
-    const Tensor small = values.to(type, false, true, at::MemoryFormat::Contiguous);
-    if (type == at::kFloat || small.to(at::kFloat).equal(values)) {
-      tiles_[tile.slot] = small.to(layout_->storage());
+  for (const auto type : {at::kShort, at::kUInt16}) {
+    const Tensor small = values.to(type);
+    if (small.to(at::kFloat).equal(values)) {
+      tiles_[tile.slot] = room_for(tile, type).copy_(small);
       return;
     }
   }
+  // Such tiles are few, and do not merit a block.
+  tiles_[tile.slot] = values.to(layout_->storage(), at::kFloat, false, true).contiguous();
 }
 
 Index Field::checksum() const {

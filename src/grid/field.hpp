@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "grid/tiling.hpp"
@@ -66,15 +67,15 @@ class Field {
   Index checksum() const;
 
  private:
-  Tensor room_for(const Tile& tile);
+  Tensor room_for(const Tile& tile, at::ScalarType type);
 
   const Layout* layout_;
   Index channels_;
   Index stride_;
   std::vector<Tensor> tiles_;
-  // Tiles share one block. Taken one by one, each would strand freed temporaries of its own size,
+  // Tiles share a block. Taken one by one, each would strand freed temporaries of its own size,
   // which glibc cannot reuse for aligned memory.
-  Tensor block_;
+  std::map<std::size_t, Tensor> blocks_;  // By the size of an element.
   std::vector<Index> offsets_;
 };
 
