@@ -116,6 +116,7 @@ std::string encode_picture(const Tensor& picture, const std::string& format) {
   const char* name = "/vsimem/tessera-picture";
   CPLStringList options;
   if (format == "JPEG") options.SetNameValue("QUALITY", "90");
+  if (format == "PNG") options.SetNameValue("ZLEVEL", "1");  // Every rank waits for the preview.
   check_gdal(GdalDataset(GDALCreateCopy(GDALGetDriverByName(format.c_str()), name, plain.get(),
                                         FALSE, options.List(), nullptr, nullptr)) != nullptr);
   vsi_l_offset length = 0;
