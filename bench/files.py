@@ -67,6 +67,10 @@ def main() -> None:
                 result,
             )
         )
+        small = folder / "small.h5"
+        seconds(*command("simulate", "--size", "8x8", "-o", small))
+        launch = min(seconds(*command("export", small, "-o", folder / "s.npy")) for _ in range(3))
+        print(f"The program takes {launch:.1f} s to start, which is taken off its times")
         print("| Format | Read | Write | Copy | With |")
         for extension, tool in (
             ("h5", "h5repack"),
@@ -76,9 +80,10 @@ def main() -> None:
         ):
             path, copy = result.with_suffix(f".{extension}"), folder / f"copy.{extension}"
             export = command("export", result, "-o", path)
-            write = (
-                seconds_to_save(path) if path == result else min(seconds(*export) for _ in range(3))
-            )
+            if path == result:
+                write = seconds_to_save(path)
+            else:
+                write = min(seconds(*export) for _ in range(3)) - launch
             read = min(seconds_to_load(path) for _ in range(3))
             copying = min(seconds_to_copy(tool, path, copy) for _ in range(3))
             print(f"| {extension} | {read:.1f} | {write:.1f} | {copying:.1f} | {tool} |")

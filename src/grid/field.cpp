@@ -20,6 +20,12 @@ Layout::Layout(const Machine& machine, const Tiling& tiling, Index layers, at::D
   }
 }
 
+std::vector<Tile> Layout::tiles_by_row() const {
+  std::vector<Tile> tiles = tiles_;
+  std::ranges::sort(tiles, {}, [](const Tile& tile) { return std::pair(tile.layer, tile.number); });
+  return tiles;
+}
+
 Field::Field(const Layout& layout, Index channels, Index stride)
     : layout_(&layout), channels_(channels), stride_(stride) {
   clear();

@@ -30,6 +30,8 @@ class Layout {
   /// Where fields rest. They are computed on the machine's device.
   at::Device storage() const { return storage_; }
   const std::vector<Tile>& tiles() const { return tiles_; }
+  /// The same, in the order in which a file holds them.
+  std::vector<Tile> tiles_by_row() const;
 
  private:
   const Machine& machine_;

@@ -132,7 +132,7 @@ Windows::Shape with_halo(const Tiling& tiling, Index halo) {
 
 void for_each_tile(const Layout& layout, const std::vector<Windows*>& inputs,
                    const std::function<void(const Tile&)>& task) {
-  std::vector<Tile> tiles = layout.tiles();
+  std::vector<Tile> tiles = layout.tiles_by_row();
   const auto rim = std::ranges::stable_partition(tiles, [&](const Tile& tile) {
     return std::ranges::all_of(inputs, [&](Windows* input) { return input->is_local(tile.slot); });
   });

@@ -165,20 +165,43 @@ SharedFile::~SharedFile() {
 
 void SharedFile::write(const std::string& name, const std::vector<Index>& start,
                        const Tensor& values) {
+  constexpr std::size_t most_pending_bytes = 48 << 20;
   const Tensor host = values.cpu().contiguous();
-  auto shape = to_sizes(host.sizes());
-  shape.insert(shape.begin(), start.size() - shape.size(), 1);
   const std::scoped_lock lock(mutex_);
-  try {
-    const auto dataset = file_.value().getDataSet(name);
-    dataset.select(to_sizes(start), shape)
-        .write_raw(host.data_ptr(), datatype_of(host.scalar_type()));
-  } catch (const HighFive::Exception& error) {
-    fail("{}: cannot be written; is the disk full? ({})", path_.string(), headline(error));
+  pending_[{name, start}] = host;
+  pending_bytes_ += host.nbytes();
+  if (pending_bytes_ >= most_pending_bytes) write_pending();
+}
+
+/// Each row of a block is a call to the system, so neighbours are joined first.
+void SharedFile::write_pending() {
+  constexpr std::size_t longest_run = 16;
+  const Blocks blocks = std::exchange(pending_, {});
+  pending_bytes_ = 0;
+  for (auto next = blocks.begin(); next != blocks.end();) {
+    const auto& [name, start] = next->first;
+    std::vector<Tensor> run;
+    for (auto place = next->first;
+         next != blocks.end() && next->first == place && run.size() < longest_run; ++next) {
+      run.push_back(next->second);
+      place.second.back() += next->second.size(-1);
+    }
+    const Tensor joined = at::cat(run, -1);
+    auto shape = to_sizes(joined.sizes());
+    shape.insert(shape.begin(), start.size() - shape.size(), 1);
+    try {
+      file_.value()
+          .getDataSet(name)
+          .select(to_sizes(start), shape)
+          .write_raw(joined.data_ptr(), datatype_of(joined.scalar_type()));
+    } catch (const HighFive::Exception& error) {
+      fail("{}: cannot be written; is the disk full? ({})", path_.string(), headline(error));
+    }
   }
 }
 
 void SharedFile::finish(const std::function<void(File&)>& annotate) {
+  comm_.agree([&] { write_pending(); });
   comm_.agree([&] { file_.value().flush(); });
   comm_.agree([&] { file_.reset(); });
   comm_.on_root([&] {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <highfive/H5File.hpp>
+#include <map>
 #include <mutex>
 
 #include "base/files.hpp"
@@ -53,16 +54,24 @@ class SharedFile {
   /// Collective. Removes a file that was not finished.
   ~SharedFile();
 
-  /// Writes `values` at `start`. Leading axes that `values` lacks have length 1. Thread-safe.
+  /// Writes `values` at `start`. Leading axes that `values` lacks have length 1. They may be held
+  /// until finish, and must not change. Thread-safe.
   void write(const std::string& name, const std::vector<Index>& start, const Tensor& values);
   /// Collective. Closes the file, lets the root add small things to it, and publishes it.
   void finish(const std::function<void(HighFive::File&)>& annotate);
 
  private:
+  /// By array and then by start, so that blocks that lie side by side follow one another.
+  using Blocks = std::map<std::pair<std::string, std::vector<Index>>, Tensor>;
+
+  void write_pending();
+
   const Comm& comm_;
   fs::path path_;
   std::optional<HighFive::File> file_;
   std::mutex mutex_;
+  Blocks pending_;
+  std::size_t pending_bytes_ = 0;
 };
 
 /// Creates a file for this rank alone.

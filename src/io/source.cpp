@@ -11,8 +11,7 @@ namespace {
 constexpr Index values_per_read = Index{7} << 20;
 
 /// This rank's tiles, in runs of neighbours along a row.
-std::vector<std::vector<Tile>> runs_of(std::vector<Tile> tiles, Index channels) {
-  std::ranges::sort(tiles, {}, &Tile::number);
+std::vector<std::vector<Tile>> runs_of(const std::vector<Tile>& tiles, Index channels) {
   std::vector<std::vector<Tile>> runs;
   for (const Tile& tile : tiles) {
     const bool extends = !runs.empty() && runs.back().back().core.right == tile.core.left &&
@@ -48,7 +47,7 @@ Tensor Source::read_padded(const Box& place, const Box& wanted) const {
 void Source::read(const Layout& layout, const Box& place, Index stride,
                   const std::function<void(const Tile&, const Tensor&)>& receive) const {
   if (info_.sequential) return scatter(layout, place, stride, receive);
-  const auto runs = runs_of(layout.tiles(), info_.channels);
+  const auto runs = runs_of(layout.tiles_by_row(), info_.channels);
   const auto span_of = [&](std::size_t run) {
     return hull(runs[run].front().core, runs[run].back().core);
   };

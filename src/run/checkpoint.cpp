@@ -26,7 +26,7 @@ std::vector<Index> start_of(Index number, const Field& field, const Tile& tile) 
 void write_stack(SharedFile& file, const std::string& name, const std::vector<Field*>& stack) {
   for (Index number = 0; number < std::ssize(stack); ++number) {
     const Field& field = *stack[number];
-    for (const Tile& tile : field.layout().tiles())
+    for (const Tile& tile : field.layout().tiles_by_row())
       file.write(name, start_of(number, field, tile), field.stored(tile.slot));
   }
 }
