@@ -46,7 +46,7 @@ def measure(case: Case, options: list[str], hole: int) -> tuple[Figures, np.ndar
     result = results[0.9]
     figures = {"PSNR": psnr(result["mean"], case.truth, 30 if case.noise is None else 1)}
     if "lower" in result:
-        inside = 100 * covered(result, case.truth)
+        inside: np.ndarray = 100 * covered(result, case.truth)
         slope = np.hypot(*np.gradient(case.truth, axis=(1, 2)))
         for level, at_level in results.items():
             figures[f"At {level}"] = 100 * covered(at_level, case.truth).mean()
