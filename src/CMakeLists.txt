@@ -4,6 +4,9 @@ set(folders base parallel grid io operators networks factors solver sampler esti
 
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(FILTER sources EXCLUDE REGEX _avx2)
+endif()
 
 # What the library's own code sees, and with it the command and the tests.
 add_library(tessera_internals INTERFACE)
@@ -13,7 +16,8 @@ target_link_libraries(tessera_internals INTERFACE
   PkgConfig::Deflate fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(tessera_internals INTERFACE TESSERA_VERSION="${PROJECT_VERSION}")
 # The same for all, so that they can share one precompiled header.
-target_compile_options(tessera_internals INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fPIC>)
+target_compile_options(tessera_internals INTERFACE 
+  "$<$<COMPILE_LANGUAGE:CXX>:-fPIC;-fopenmp-simd;-fno-math-errno;-fno-trapping-math>")
 
 add_library(tessera_core SHARED ${sources})
 add_library(Tessera::tessera ALIAS tessera_core)
@@ -32,14 +36,17 @@ target_link_libraries(tessera_core PUBLIC MPI::MPI_CXX PRIVATE tessera_internals
 target_precompile_headers(tessera_core PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:<ATen/ATen.h$<ANGLE-R>;<nlohmann/json.hpp$<ANGLE-R>;<fmt/ranges.h$<ANGLE-R>>")
 
-set_source_files_properties(grid/noise.cpp networks/winograd.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-math-errno;-fopenmp-simd" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(
+  grid/philox.cpp grid/philox_avx2.cpp operators/batched_fft.cpp operators/spectrum.cpp networks/winograd.cpp
+  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+set_property(SOURCE grid/philox_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
 if(TESSERA_CUDA)
   add_library(tessera_cuda STATIC grid/philox.cu)
   set_target_properties(tessera_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(tessera_cuda PRIVATE .)
   target_link_libraries(tessera_core PRIVATE tessera_cuda)
-  set_property(SOURCE grid/noise.cpp PROPERTY COMPILE_DEFINITIONS TESSERA_CUDA)
+  set_source_files_properties(grid/noise.cpp PROPERTIES
+    COMPILE_DEFINITIONS TESSERA_CUDA SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 set(models ${PROJECT_SOURCE_DIR}/models)

@@ -1,5 +1,6 @@
 #include "factors/posterior.hpp"
 
+#include "base/fused.hpp"
 #include "operators/fourier.hpp"
 
 namespace tessera {
@@ -19,8 +20,13 @@ ReadingWindows::ReadingWindows(const Posterior& posterior, const Layout& readers
 }
 
 Readings ReadingWindows::all(const Tile& tile) const {
-  const Tensor value = posterior_.units.to_standard(data_[tile.slot]);
-  Readings readings{.value = value.nan_to_num(0), .seen = value.eq_(value)};
+  const auto formula = [](auto level, auto offset, auto scale) {
+    const auto is_seen = level == level;  // NOLINT(misc-redundant-expression): NaN is not.
+    return std::array{where(is_seen, (level - offset) / scale, 0.F), where(is_seen, 1.F, 0.F)};
+  };
+  const Units& units = posterior_.units;
+  const auto both = fused(formula, data_[tile.slot], units.offset, units.scale).chunk(2);
+  Readings readings{.value = both[0], .seen = both[1]};
   if (deviation_) {
     const Tensor deviation = (*deviation_)[tile.slot] / posterior_.units.scale;
     readings.deviation = at::where(readings.seen > 0, deviation, posterior_.noise)

@@ -53,6 +53,10 @@ struct Posterior {
   const Machine& machine() const { return layout->machine(); }
   const Tiling& tiling() const { return layout->tiling(); }
   Index channels() const { return data.channels(); }
+  /// Whether the noise and the optics are the same everywhere.
+  bool is_even() const {
+    return !likelihood->follows_level() && !deviation && optics->is_stationary();
+  }
   /// The data round a core that a solve may use, and a window for them that is quick to transform.
   Windows::Shape window_with(Index halo) const;
 };

@@ -1,51 +1,82 @@
 #include "factors/potential.hpp"
 
 #include <array>
-#include <numbers>
+
+#include "base/fused.hpp"
 
 namespace tessera {
 namespace {
 
-/// Works on components x channels x rows x columns, so that a site's values broadcast to both.
+/// The two components of a site: tensors, or one site's floats.
+template <class T>
+struct Planar {
+  T down, across;
+
+  T dot(const Planar& other) const { return down * other.down + across * other.across; }
+  T length() const { return sqrt(dot(*this)); }
+  Planar plus(const T& share, const Planar& other) const {
+    return {down + share * other.down, across + share * other.across};
+  }
+};
+
+Planar<Tensor> components_of(const Tensor& z) { return {z.chunk(2)[0], z.chunk(2)[1]}; }
+
+/// Proposes from the Gaussian that a plane under the cone would give, which nearly always fits.
+template <class T>
+std::array<T, 2> metropolis_step(const Planar<T>& old, const Planar<T>& centre,
+                                 const Planar<T>& noise, const T& uniform, const T& rho,
+                                 const T& weight) {
+  const T slope_over_centre = 1 / sqrt(centre.dot(centre) + 2 * rho * rho);
+  const Planar<T> tried =
+      centre.plus(-weight * rho * rho * slope_over_centre, centre).plus(rho, noise);
+  const T gain =
+      slope_over_centre * (centre.dot(tried) - centre.dot(old)) + old.length() - tried.length();
+  const auto accepted = logarithm(uniform) < weight * gain;
+  return {where(accepted, tried.down, old.down), where(accepted, tried.across, old.across)};
+}
+
 class TotalVariation : public Potential {
  public:
   explicit TotalVariation(Tensor weight) : weight_(std::move(weight)) {}
 
   Index components() const override { return 2; }
-  Tensor energy(const Tensor& z) const override { return weight_ * length(paired(z)); }
+  Tensor energy(const Tensor& z) const override {
+    const auto formula = [](auto down, auto across, auto weight) {
+      return std::array{weight * Planar{down, across}.length()};
+    };
+    return fused(formula, components_of(z).down, components_of(z).across, weight_);
+  }
   Tensor gradient(const Tensor& z) const override {
-    return (paired(z) * (weight_ / length(paired(z)).clamp_min_(1e-20))).flatten(0, 1);
+    const auto formula = [](auto down, auto across, auto weight) {
+      const auto factor = weight / (Planar{down, across}.length() + 1e-20F);
+      return std::array{factor * down, factor * across};
+    };
+    return fused(formula, components_of(z).down, components_of(z).across, weight_);
   }
   Tensor prox(const Tether& tether) const override {
-    const Tensor centre = paired(tether.centre);
-    const Tensor shrinkage =
-        weight_ * of_sites(tether.rho).square() / length(centre).clamp_min_(1e-20);
-    return (centre * (1 - shrinkage).relu_()).flatten(0, 1);
+    const auto formula = [](auto down, auto across, auto threshold) {
+      const auto factor = 1 - threshold / (Planar{down, across}.length() + 1e-20F);
+      const auto kept = where(factor > 0, factor, 0.F);
+      return std::array{kept * down, kept * across};
+    };
+    const auto [down, across] = components_of(tether.centre);
+    return fused(formula, down, across, weight_ * of_sites(tether.rho).square());
   }
-
-  /// Proposes from the Gaussian that a plane under the cone would give, which nearly always fits.
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
-    const Tensor old = paired(z);
-    const Tensor centre = paired(tether.centre);
-    const Tensor rho = of_sites(tether.rho);
-    const Tensor slope = centre * dot(centre, centre).add_(2 * rho.square()).rsqrt_();
-    const Tensor move = paired(key.normal_like(z, box))
-                            .mul_(rho)
-                            .add_(centre)
-                            .addcmul_(slope, weight_ * rho.square(), -1)
-                            .sub_(old);
-    const Tensor gain = dot(slope, move).add_(length(old)).sub_(length(old + move));
-    // In base 2, which LibTorch raises several times faster than e on some processors.
-    const Tensor odds = gain.mul_(weight_ * std::numbers::log2e).exp2_();
-    return old.addcmul(move, (key / "accept").uniform_like(odds, box).lt_(odds)).flatten(0, 1);
+    const auto formula = [](auto z0, auto z1, auto c0, auto c1, auto n0, auto n1, auto... rest) {
+      return metropolis_step(Planar{z0, z1}, Planar{c0, c1}, Planar{n0, n1}, rest...);
+    };
+    const Planar old = components_of(z);
+    const Planar centre = components_of(tether.centre);
+    const Planar noise = components_of(key.normal_like(z, box));
+    return fused(formula, old.down, old.across, centre.down, centre.across, noise.down,
+                 noise.across, (key / "accept").uniform_like(old.down, box), of_sites(tether.rho),
+                 weight_);
   }
 
  private:
-  static Tensor paired(const Tensor& z) { return z.unflatten(0, {2, -1}); }
   /// The two components of a site share their rho.
   Tensor of_sites(const Tensor& rho) const { return rho.narrow(0, 0, weight_.size(0)); }
-  static Tensor dot(const Tensor& a, const Tensor& b) { return (a[0] * b[0]).addcmul_(a[1], b[1]); }
-  static Tensor length(const Tensor& z) { return dot(z, z).pow_(0.5); }
 
   Tensor weight_;
 };

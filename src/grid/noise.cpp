@@ -2,27 +2,18 @@
 
 #include <random>
 
-#include "base/simd.hpp"
 #include "base/timings.hpp"
 #include "grid/philox.hpp"
 
 namespace tessera {
 namespace {
 
-template <bool Normal>
-TESSERA_KERNEL void fill_rows(const philox::Job job) {
-  for (std::int32_t channel = 0; channel < job.channels; ++channel) {
-    for (std::int32_t quad = 0; quad < job.quads; ++quad) {
-#pragma omp simd
-      for (std::int64_t col = 0; col < job.cols; ++col) {
-        philox::fill_quad<Normal>(job, channel, quad, col);
-      }
-    }
-  }
-}
-
-TESSERA_WIDEST_SIMD void fill_on_cpu(const philox::Job& job, bool normal) {
-  normal ? fill_rows<true>(job) : fill_rows<false>(job);
+void fill_on_cpu(const philox::Job& job, bool normal) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    return philox::fill_with_avx2(job, normal);
+#endif
+  philox::fill_portably(job, normal);
 }
 
 Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at::Device device) {
@@ -34,7 +25,8 @@ Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at:
   const auto fill = fill_on_cpu;
   const at::Device maker = at::kCPU;
 #endif
-  const Box quads{round_down(box.top, 4), box.left, round_up(box.bottom, 4), box.right};
+  const Box quads{round_down(box.top, 4), box.left, round_up(box.bottom, 4),
+                  box.left + round_up(box.cols(), philox::columns_together)};
   const Tensor values = at::empty({channels, quads.rows(), quads.cols()}, maker);
   fill({values.data_ptr<float>(), key, narrow(quads.top / 4), narrow(quads.left), narrow(channels),
         narrow(quads.rows() / 4), narrow(quads.cols())},
@@ -50,7 +42,7 @@ Box grid_of(const Tensor& image, const Box& box) {
 
 NoiseKey NoiseKey::operator/(Index part) const {
   // The last word keeps these counters apart from those of pixels.
-  const auto block = philox::encrypt(
+  const auto block = philox::encrypt<std::uint64_t>(
       {static_cast<std::uint32_t>(part), static_cast<std::uint32_t>(part >> 32), 0, 1}, key_);
   return NoiseKey(block.a << 32 | block.b);
 }

@@ -2,26 +2,29 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
+
+#include "base/simd.hpp"
 
 // The arithmetic of counter-based noise, free of branches and library calls so that the same lines
 // compile to SIMD on a CPU and to a CUDA kernel.
 
-#ifdef __CUDACC__
-#define TESSERA_KERNEL __host__ __device__ inline
-#else
-#define TESSERA_KERNEL [[gnu::always_inline]] inline
-#endif
-
 namespace tessera::philox {
 
-/// Four words of 32 bits. In 64, compilers use their widest vectors, which is three times as fast.
+/// Four words of 32 bits. Where they are held in 64, the upper halves are ignored.
+template <class Word = std::uint64_t>
 struct Block {
-  std::uint64_t a, b, c, d;
+  Word a, b, c, d;
 };
 
-/// Philox4x32-10 (Salmon et al., 2011). The upper halves of the counter's words are ignored.
-TESSERA_KERNEL Block encrypt(Block x, std::uint64_t key) {
+struct Product {
+  TESSERA_KERNEL std::uint64_t operator()(std::uint32_t a, std::uint32_t b) const {
+    return std::uint64_t{a} * b;
+  }
+};
+
+/// Philox4x32-10 (Salmon et al., 2011).
+template <class Word, class Multiply = Product>
+TESSERA_KERNEL Block<Word> encrypt(Block<Word> x, std::uint64_t key) {
   constexpr std::uint64_t word = 0xFFFFFFFF;
   auto low_key = static_cast<std::uint32_t>(key);
   auto high_key = static_cast<std::uint32_t>(key >> 32);
@@ -29,8 +32,8 @@ TESSERA_KERNEL Block encrypt(Block x, std::uint64_t key) {
 #pragma GCC unroll 10
 #endif
   for (int round = 0; round < 10; ++round) {
-    const std::uint64_t p = 0xD2511F53 * (x.a & word);
-    const std::uint64_t q = 0xCD9E8D57 * (x.c & word);
+    const Word p = Multiply()(x.a, 0xD2511F53);
+    const Word q = Multiply()(x.c, 0xCD9E8D57);
     x = {(q >> 32) ^ x.b ^ low_key, q, (p >> 32) ^ x.d ^ high_key, p};
     low_key += 0x9E3779B9;
     high_key += 0xBB67AE85;
@@ -41,20 +44,6 @@ TESSERA_KERNEL Block encrypt(Block x, std::uint64_t key) {
 /// Strictly between 0 and 1.
 TESSERA_KERNEL float to_unit(std::uint32_t bits) {
   return (static_cast<float>(static_cast<std::int32_t>(bits >> 9)) + 0.5F) * 0x1p-23F;
-}
-
-/// log(u) for normal, positive u: the exponent, and a series in (m - 1) / (m + 1) for the rest.
-TESSERA_KERNEL float logarithm(float u) {
-  constexpr std::int32_t root_of_half = 0x3F3504F3;
-  std::int32_t bits = 0;
-  std::memcpy(&bits, &u, sizeof bits);
-  const std::int32_t exponent = (bits - root_of_half) >> 23;
-  bits -= exponent * (1 << 23);
-  std::memcpy(&u, &bits, sizeof bits);
-  const float s = (u - 1) / (u + 1);
-  const float t = s * s;
-  return static_cast<float>(exponent) * 0.69314718F +
-         s * (2 + t * (2.F / 3 + t * (2.F / 5 + t * (2.F / 7))));
 }
 
 struct Pair {
@@ -82,13 +71,21 @@ struct Job {
   std::int32_t channels, quads, cols;
 };
 
+/// A job's columns are a multiple of this.
+inline constexpr std::int32_t columns_together = 8;
+
+template <class Word, class Multiply = Product>
+TESSERA_KERNEL Block<Word> bits_of(const Job& job, std::int32_t channel, std::int32_t quad,
+                                   Word col) {
+  const Block<Word> counter{col + static_cast<std::uint32_t>(job.first_col),
+                            Word{} + static_cast<std::uint32_t>(job.first_quad + quad),
+                            Word{} + static_cast<std::uint32_t>(channel), Word{}};
+  return encrypt<Word, Multiply>(counter, job.key);
+}
+
 template <bool Normal>
-TESSERA_KERNEL void fill_quad(const Job& job, std::int32_t channel, std::int32_t quad,
-                              std::int64_t col) {
-  const Block bits = encrypt(
-      {static_cast<std::uint64_t>(job.first_col + col),
-       static_cast<std::uint32_t>(job.first_quad + quad), static_cast<std::uint32_t>(channel), 0},
-      job.key);
+TESSERA_KERNEL void store_quad(const Job& job, std::int32_t channel, std::int32_t quad,
+                               std::int64_t col, Block<> bits) {
   const Pair upper = Normal ? to_normal(bits.a, bits.b) : Pair{to_unit(bits.a), to_unit(bits.b)};
   const Pair lower = Normal ? to_normal(bits.c, bits.d) : Pair{to_unit(bits.c), to_unit(bits.d)};
   const std::int64_t pitch = job.cols;
@@ -99,6 +96,15 @@ TESSERA_KERNEL void fill_quad(const Job& job, std::int32_t channel, std::int32_t
   top[3 * pitch] = lower.second;
 }
 
+template <bool Normal>
+TESSERA_KERNEL void fill_quad(const Job& job, std::int32_t channel, std::int32_t quad,
+                              std::int32_t col) {
+  store_quad<Normal>(job, channel, quad, col, bits_of<std::uint64_t>(job, channel, quad, col));
+}
+
+void fill_portably(const Job& job, bool normal);
+/// Only in builds for x86-64.
+void fill_with_avx2(const Job& job, bool normal);
 /// Runs on the default stream, which is LibTorch's. Only in builds with CUDA.
 void fill_on_gpu(const Job& job, bool normal);
 

@@ -9,7 +9,7 @@ Size reach_of(const Tensor& psf) { return {psf.size(-2) / 2, psf.size(-1) / 2}; 
 Tensor transfer_function(const Tensor& psf, Size size, at::Device device) {
   const Tensor padded = at::constant_pad_nd(
       psf.to(device), {0, size.cols - psf.size(-1), 0, size.rows - psf.size(-2)});
-  return at::fft_rfft2(padded.roll({-reach_of(psf).rows, -reach_of(psf).cols}, {-2, -1}));
+  return to_spectrum(padded.roll({-reach_of(psf).rows, -reach_of(psf).cols}, {-2, -1}));
 }
 
 class Blur : public Operator {
@@ -48,15 +48,15 @@ class VaryingBlur : public Operator {
   Tensor apply(const Tensor& x, const Box& window) const override {
     Tensor sum = at::zeros({}, x.options().dtype(at::kComplexFloat));
     for (const auto& [share, transfer] : nodes(window, x.device()))
-      sum = sum + transfer * at::fft_rfft2(share * x);
-    return at::fft_irfft2(sum, x.sizes().slice(1));
+      sum = sum + transfer * to_spectrum(share * x);
+    return from_spectrum(sum, size_of(x));
   }
 
   Tensor adjoint(const Tensor& y, const Box& window) const override {
-    const Tensor spectrum = at::fft_rfft2(y);
+    const Tensor spectrum = to_spectrum(y);
     Tensor sum = at::zeros_like(y);
     for (const auto& [share, transfer] : nodes(window, y.device())) {
-      sum.addcmul_(share, at::fft_irfft2(spectrum * transfer.conj(), y.sizes().slice(1)));
+      sum.addcmul_(share, from_spectrum(spectrum * transfer.conj(), size_of(y)));
     }
     return sum;
   }

@@ -50,9 +50,11 @@ class Gradient : public Operator {
   Size reach() const override { return {1, 1}; }
 
   Tensor apply(const Tensor& x, const Box& window) const override {
-    const Tensor y = at::zeros({2 * x.size(0), x.size(1), x.size(2)}, x.options());
+    const Tensor y = at::empty({2 * x.size(0), x.size(1), x.size(2)}, x.options());
+    if (!domain_.contains(window)) y.zero_();
     const Tensor inside = crop(x, window, window & domain_);
     for (const Index axis : {1, 2}) {
+      y.chunk(2)[axis - 1].select(axis, -1).zero_();
       Tensor differences = direction(y, axis, window);
       at::sub_out(differences, inside.slice(axis, 1), inside.slice(axis, 0, -1));
     }

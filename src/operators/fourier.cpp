@@ -1,29 +1,24 @@
 #include "operators/fourier.hpp"
 
-#include <numbers>
+#include "operators/batched_fft.hpp"
 
 namespace tessera {
 namespace {
 
 Index fast_length(Index at_least) {
-  const Index step = at_least > 64 ? 8 : 2;
-  for (Index length = round_up(at_least, step);; length += step) {
-    Index rest = length;
-    for (const Index prime : {2, 3, 5, 7}) {
-      while (rest % prime == 0) rest /= prime;
-    }
-    if (rest == 1) return length;
-  }
+  const Index step = at_least > 64 ? 8 : 4;
+  Index length = round_up(at_least, step);
+  while (!BatchedFft::suits(length)) length += step;
+  return length;
 }
 
 }  // namespace
 
 Tensor laplacian_spectrum(Size size, at::Device device) {
-  const auto along = [&](Index count, Index period) {
-    const double step = 2 * std::numbers::pi / static_cast<double>(period);
-    return 2 - 2 * (step * at::arange(count, at::device(device).dtype(at::kFloat))).cos();
-  };
-  return along(size.rows, size.rows).unsqueeze(1) + along(size.cols / 2 + 1, size.cols);
+  const Tensor pixel = at::zeros({size.rows, size.cols}, device);
+  pixel[0][0].fill_(1);
+  const auto along = [&](Index axis) { return to_spectrum(pixel - pixel.roll(1, axis)).abs(); };
+  return along(0).square_().add_(along(1).square_());
 }
 
 Box fast_window(const Box& box, Index stride) {

@@ -3,16 +3,16 @@
 #include <map>
 #include <mutex>
 
-#include "grid/box.hpp"
+#include "operators/spectrum.hpp"
 
 namespace tessera {
 
-/// Periodic convolution with the filter whose half spectrum is given.
+/// Periodic convolution with the filter whose spectrum is given.
 inline Tensor filter(const Tensor& image, const Tensor& spectrum) {
-  return at::fft_irfft2(at::fft_rfft2(image).mul_(spectrum), image.sizes().slice(image.dim() - 2));
+  return from_spectrum(to_spectrum(image).mul_(spectrum), size_of(image));
 }
 
-/// The half spectrum of minus the periodic Laplacian, which is the gradient's adjoint times itself.
+/// The spectrum of minus the periodic Laplacian, which is the gradient's adjoint times itself.
 Tensor laplacian_spectrum(Size size, at::Device device);
 
 /// `box`, extended down and to the right until its sides over `stride` are quick to transform.

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "problem/geometry.hpp"
+#include "solver/fading.hpp"
 
 namespace tessera {
 namespace {
@@ -105,18 +106,26 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   plan.early_stop = options.early_stop;
 }
 
-Index choose_halo(const Plan& plan, const Posterior& posterior) {
-  const Size reach = posterior.optics->reach();
-  auto halo = static_cast<double>(halo_for(reach));
-  if (plan.method != Method::cycles) {
-    const Tensor tie = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device())
-                                            : posterior.prior.weight.rsqrt();
-    // The inverse of the precision fades slowly if the data are sharp, or if a gradient's tie is.
-    halo = std::max(halo, 2 * static_cast<double>(reach.longest()) *
-                              std::sqrt(scalar((tie / posterior.noise).max())));
-    if (!plan.denoises) halo = std::max({halo, 32.0, 8 * scalar((posterior.noise / tie).max())});
+Index choose_halo(const Plan& plan, const Posterior& posterior, bool has_lost_pixels) {
+  const Operator& optics = *posterior.optics;
+  const Index reach = optics.reach().longest();
+  const Index usual = halo_for(optics.reach());
+  const Index most = 2 * usual + 64;
+  if (plan.method == Method::cycles) return round_up(usual, optics.stride());
+
+  const Tensor tie = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device())
+                                          : posterior.prior.weight.rsqrt();
+  const Tensor sharpness = tie / posterior.noise;
+  // The inverse of the precision fades slowly if the data are sharp, or if a gradient's tie is.
+  double halo = 2 * static_cast<double>(reach) * std::sqrt(scalar(sharpness.max()));
+  if (!plan.denoises && !has_lost_pixels && posterior.is_even() && optics.stride() == 1) {
+    // Along the frame's edge it fades more slowly than can be measured inside.
+    const Index least = std::min(std::max<Index>({16, 3 * reach, ceil_index(halo)}), most);
+    return posterior.layout->comm().ask_root(
+        [&] { return std::max(least, halo_for_fading(optics, sharpness, chain_tolerance, most)); });
   }
-  return round_up(std::min(ceil_index(halo), 2 * halo_for(reach) + 64), posterior.optics->stride());
+  if (!plan.denoises) halo = std::max({halo, 32.0, 8 / scalar(sharpness.min())});
+  return round_up(std::clamp(ceil_index(halo), usual, most), optics.stride());
 }
 
 }  // namespace
@@ -147,7 +156,7 @@ Plan outline_plan(const Options& options, PriorKind prior) {
   return plan;
 }
 
-void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
+void complete_plan(Plan& plan, Options& options, const Posterior& posterior, const Survey& survey,
                    bool has_bright_sources, const Reporter& reporter) {
   require(!plan.is_langevin() || posterior.likelihood->is_gaussian(),
           "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, "
@@ -157,7 +166,7 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
       plan, options.cautious || has_bright_sources || posterior.prior.kind != PriorKind::network);
   choose_rho(plan, options, posterior, has_bright_sources);
   choose_lengths(plan, options, posterior, has_bright_sources);
-  plan.halo = choose_halo(plan, posterior);
+  plan.halo = choose_halo(plan, posterior, survey.deepest_hole > 0 || posterior.footprint);
 
   const auto settle = [&](const char* name, std::optional<Index>& option, bool applies,
                           Index value) {

@@ -2,6 +2,7 @@
 
 #include "base/reporter.hpp"
 #include "factors/posterior.hpp"
+#include "problem/survey.hpp"
 #include "sampler/plan.hpp"
 #include "tessera/options.hpp"
 
@@ -12,7 +13,7 @@ namespace tessera {
 Plan outline_plan(const Options& options, PriorKind prior);
 
 /// Fills in the schedule, from the options where they give it, and writes it back to them.
-void complete_plan(Plan& plan, Options& options, const Posterior& posterior,
+void complete_plan(Plan& plan, Options& options, const Posterior& posterior, const Survey& survey,
                    bool has_bright_sources, const Reporter& reporter);
 
 }  // namespace tessera

@@ -199,7 +199,7 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
   posterior.prior.lower_bound = lower_bound(*this, bright);
 
   options.tile = geometry.longest_tile_side;
-  complete_plan(plan, options, posterior, bright, reporter);
+  complete_plan(plan, options, posterior, survey, bright, reporter);
   rho_follows_noise = has_network && model.denoiser->traits().takes_level_map &&
                       !plan.is_langevin() && options.rho.empty() && noise.is_uneven && !bright &&
                       posterior.likelihood->is_gaussian();

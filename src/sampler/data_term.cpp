@@ -1,6 +1,7 @@
 #include "sampler/data_term.hpp"
 
 #include "base/filters.hpp"
+#include "base/fused.hpp"
 
 namespace tessera {
 namespace {
@@ -25,7 +26,7 @@ DataTerm::DataTerm(const Posterior& posterior, const Plan& plan, const Field& x)
       halo_(plan.halo),
       even_(x.layout().tiles().size()) {
   const Likelihood& likelihood = *posterior.likelihood;
-  if (!likelihood.follows_level() && !posterior.deviation && posterior.optics->is_stationary()) {
+  if (posterior.is_even()) {
     for_each_tile(x.layout(), {}, [&](const Tile& tile) {
       const Box framed = readings_.box(tile) & posterior.tiling().frame();
       if (!any_true(crop(readings_.all(tile).seen, readings_.box(tile), framed) == 0))
@@ -77,9 +78,12 @@ GaussianData DataTerm::gaussian(const Tile& tile, const Readings& readings, cons
 Tensor DataTerm::misfit(const Tile& tile, const Readings& readings, const Tensor& model) const {
   const Readings core = cropped(readings, readings_.box(tile), tile.core);
   const Tensor fitted = crop(model, readings_.box(tile), tile.core);
+  const auto formula = [](auto value, auto fit, auto variance, auto seen) {
+    return std::array{seen * (value - fit) * (value - fit) / variance};
+  };
   const Tensor squares =
-      (core.value - fitted).square_().div_(posterior_.likelihood->variance(core, fitted));
-  return at::stack({squares.mul_(core.seen).sum(), core.seen.sum()});
+      fused(formula, core.value, fitted, posterior_.likelihood->variance(core, fitted), core.seen);
+  return at::stack({squares.sum(), core.seen.sum()});
 }
 
 void DataTerm::add_to(State& state) {

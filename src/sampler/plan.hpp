@@ -16,6 +16,9 @@ inline const char* name_of(Method method) {
   return method_names.at(static_cast<std::size_t>(method));
 }
 
+/// How far a chain's x-step may be from an exact draw, in deviations.
+inline constexpr double chain_tolerance = 0.003;
+
 /// One sweep's place in the schedule.
 struct Step {
   /// Counts the sweeps of this cycle or chain.

@@ -16,7 +16,7 @@ class PlugAndPlay : public Kernel {
         z_(layout, posterior.channels()),
         extra_(layout, posterior.channels()),
         data_(posterior, plan, x_),
-        solver_(posterior.optics, plan.is_chain() ? 0.003 : 0.05),
+        solver_(posterior.optics, plan.is_chain() ? chain_tolerance : 0.05),
         denoiser_(posterior.prior.denoiser, layout.tiling().domain(),
                   TiledDenoiser::Mode::sampling),
         z_windows_(z_, layout, data_.shape()),

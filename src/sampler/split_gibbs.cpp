@@ -16,7 +16,7 @@ class SplitGibbs : public Kernel {
         x_(layout, posterior.channels()),
         next_(layout, posterior.channels()),
         data_(posterior, plan, x_),
-        solver_(posterior.optics, plan.is_chain() ? 0.003 : 0.001),
+        solver_(posterior.optics, plan.is_chain() ? chain_tolerance : 0.001),
         x_windows_(x_, layout, data_.shape()) {
     const Prior& prior = posterior.prior;
     const Tensor rho = per_channel(plan.rho, layout.machine().device());

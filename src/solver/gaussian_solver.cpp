@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "base/fused.hpp"
 #include "solver/krylov.hpp"
 
 namespace tessera {
@@ -18,7 +19,7 @@ Tensor channel_mean(const Tensor& values) { return values.mean({1, 2}, /*keepdim
 Tensor probe(const LinearMap& map, const Tensor& like) {
   const Tensor impulse = at::zeros_like(like);
   impulse.select(2, (like.size(2) - 1) / 2).select(1, (like.size(1) - 1) / 2).fill_(1);
-  return at::fft_rfft2(map(impulse)).abs();
+  return to_spectrum(map(impulse)).abs();
 }
 
 /// 0 on the outer `rim` pixels at each end, then a squared sine over `ramp` pixels, then 1.
@@ -28,14 +29,30 @@ Tensor taper(Index length, double rim, double ramp, const at::TensorOptions& opt
   return (rise * (std::numbers::pi / 2)).sin_().square_();
 }
 
+Tensor weighted_difference(const Tensor& target, const Tensor& value, const Tensor& weight) {
+  return fused([](auto v, auto t, auto w) { return std::array{w * (t - v)}; }, value, target,
+               weight);
+}
+
 /// Minus the gradient of the terms' sum at x.
 Tensor descent(const std::vector<Quadratic>& terms, const Tensor& x, const Box& box) {
   Tensor sum;
   for (const auto& [op, weight, target] : terms) {
-    const Tensor part = op->adjoint((target - op->apply(x, box)).mul_(weight), box);
+    const Tensor part = op->adjoint(weighted_difference(target, op->apply(x, box), weight), box);
     sum = sum.defined() ? sum.add_(part) : part;
   }
   return sum;
+}
+
+LinearMap system_of(const std::vector<Quadratic>& terms, const Box& box) {
+  return [&terms, box](const Tensor& x) {
+    Tensor sum;
+    for (const auto& [op, weight, target] : terms) {
+      const Tensor part = op->adjoint(weight * op->apply(x, box), box);
+      sum = sum.defined() ? sum.add_(part) : part;
+    }
+    return sum;
+  };
 }
 
 /// The parts of the window that lie beyond each edge of the frame that is near its core.
@@ -49,6 +66,18 @@ std::vector<Box> margins_of(const Window& window) {
   if (near.left < even.left) margins.push_back({box.top, box.left, box.bottom, even.left});
   if (near.right > even.right) margins.push_back({box.top, even.right, box.bottom, box.right});
   return margins;
+}
+
+/// Where two margins, grown by `halo`, cross.
+std::vector<Box> corners_of(const std::vector<Box>& margins, Index halo) {
+  std::vector<Box> corners;
+  for (std::size_t i = 0; i < margins.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      const Box both = margins[i].grown(halo) & margins[j].grown(halo);
+      if (!both.empty()) corners.push_back(both);
+    }
+  }
+  return corners;
 }
 
 Tensor complex(const Tensor& real) { return real.to(at::kComplexFloat); }
@@ -142,42 +171,82 @@ Tensor GaussianSolver::periodic_inverse(const std::vector<Quadratic>& terms, con
 
 Tensor GaussianSolver::iterate(const std::vector<Quadratic>& terms, const Tensor& residual,
                                const Window& window, Index pixels) const {
-  const Box& box = window.box;
   const Tensor inverse = periodic_inverse(terms, residual, window);
-  const auto system = [&](const Tensor& x) {
-    Tensor sum = at::zeros_like(x);
-    for (const auto& term : terms)
-      sum += term.op->adjoint(term.weight * term.op->apply(x, box), box);
-    return sum;
-  };
   return conjugate_gradients(
-      system, [&](const Tensor& r) { return filter(r, inverse); }, residual,
+      system_of(terms, window.box), [&](const Tensor& r) { return filter(r, inverse); }, residual,
       tolerance_ * std::sqrt(static_cast<double>(pixels)), most_iterations);
 }
 
-/// One pass takes the margin to have readings, so it leaves a residual there and within the optics'
-/// reach of it. Iterating on a strip along that edge removes it.
-void GaussianSolver::mend_edge(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
-                               const Box& margin) const {
-  const Size reach = optics_->reach();
-  const Box wrong = margin.grown({reach.rows + 1, reach.cols + 1}) & window.box;
-  const Box strip = fast_window_within(margin.grown(window.halo) & window.box, window.box);
+Tensor GaussianSolver::one_pass(const std::vector<Quadratic>& terms, const Tensor& others,
+                                const Tensor& misfit, const Window& window) const {
+  const Box& box = window.box;
+  const Tensor responses = responses_.get(box.size(), misfit.device(), [&] {
+    const Tensor inverse = periodic_inverse(terms, misfit, window);
+    const Tensor pixel = at::zeros_like(misfit);
+    pixel.select(2, 0).select(1, 0).fill_(1);
+    const Tensor adjoint = to_spectrum(optics_->adjoint(pixel, box));
+    return at::stack({inverse, inverse * adjoint * terms.back().weight});
+  });
+  return from_spectrum(
+      to_spectrum(others).mul_(responses[0]).addcmul_(responses[1], to_spectrum(misfit)),
+      box.size());
+}
+
+GaussianSolver::Patch GaussianSolver::patch_of(const Tensor& x, std::vector<Quadratic> terms,
+                                               const Window& window, const Box& wrong,
+                                               const Box& around) const {
+  const Box box = fast_window_within(around & window.box, window.box);
   for (Quadratic& term : terms) {
-    if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, strip);
-    term.target = crop(term.target, window.box, strip);
+    if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, box);
+    term.target = crop(term.target, window.box, box);
   }
-  const Box usable = strip.grown({-reach.rows, -reach.cols});
-  terms.back().weight = reframe(crop(terms.back().weight, strip, usable), usable, strip, 0);
-  const Tensor part = crop(x, window.box, strip);
-  const Tensor residual = reframe(crop(descent(terms, part, strip), strip, wrong), wrong, strip, 0);
-  part.add_(iterate(terms, residual, {strip, window.core}, x.numel()));
+  const Box usable = box.grown({-optics_->reach().rows, -optics_->reach().cols});
+  terms.back().weight = reframe(crop(terms.back().weight, box, usable), usable, box, 0);
+  const Tensor part = crop(x, window.box, box);
+  const Box kept = wrong & box;
+  return {box, part, terms, reframe(crop(descent(terms, part, box), box, kept), kept, box, 0)};
+}
+
+const EdgeInverse& GaussianSolver::edge_inverse(const Patch& strip, const Box& frame,
+                                                const Box& wrong) const {
+  const Box& box = strip.box;
+  const Box unknown = frame.grown(optics_->reach()) & box;
+  const auto within = [&](const Box& other) { return (other & box).shifted(-box.top, -box.left); };
+  const std::scoped_lock lock(mutex_);
+  return edge_inverses_
+      .try_emplace({within(box), within(frame), within(wrong)}, system_of(strip.terms, box),
+                   strip.residual, box, unknown, wrong)
+      .first->second;
+}
+
+/// One pass takes the margins to have readings, so it leaves a residual there and within the
+/// optics' reach of them. A solve on a strip along each edge removes it, but for the corners.
+bool GaussianSolver::mend_edges(const Tensor& x, const std::vector<Quadratic>& terms,
+                                const Window& window) const {
+  const Size reach = optics_->reach();
+  const auto mend = [&](const Patch& patch) {
+    patch.x.add_(iterate(patch.terms, patch.residual, {patch.box, window.core}, x.numel()));
+  };
+  const std::vector<Box> margins = margins_of(window);
+  const std::vector<Box> corners = corners_of(margins, window.halo);
+  for (const Box& margin : margins) {
+    const Box wrong = margin.grown({reach.rows + 1, reach.cols + 1});
+    const Patch strip = patch_of(x, terms, window, wrong, margin.grown(window.halo));
+    const EdgeInverse& inverse = edge_inverse(strip, window.even.value(), wrong);
+    if (!inverse.is_usable() && !corners.empty()) return false;
+    inverse.is_usable() ? inverse.add_solution(strip.residual, strip.x) : mend(strip);
+  }
+  for (const Box& corner : corners)
+    mend(
+        patch_of(x, terms, window, corner, corner.grown({2 * reach.rows + 1, 2 * reach.cols + 1})));
+  return true;
 }
 
 Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,
                                const GaussianData& data, const Window& window) const {
   const Box& box = window.box;
   const Tensor model = optics_->apply(start, box);
-  const Tensor misfit = (data.target - model).mul_(data.seen);
+  const Tensor misfit = weighted_difference(data.target, model, data.seen);
   const Tensor others = descent(terms, start, box);
   const auto with_data = [&](const Tensor& data_weight) {
     std::vector<Quadratic> all = terms;
@@ -185,25 +254,14 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
     return all;
   };
   const bool has_room = window.is_plain() || std::min(box.rows(), box.cols()) > 4 * window.halo;
-  if (!window.even || optics_->stride() > 1 || !has_room) {
-    const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
-    return {start + iterate(with_data(data.seen / data.variance), residual, window, start.numel()),
-            model};
+  if (window.even && optics_->stride() == 1 && has_room) {
+    const Tensor x = one_pass(with_data(1 / data.variance), others, misfit, window).add_(start);
+    if (window.is_plain() || mend_edges(x, with_data(data.seen / data.variance), window))
+      return {x, model};
   }
-
-  const Tensor responses = responses_.get(box.size(), start.device(), [&] {
-    const Tensor inverse = periodic_inverse(with_data(1 / data.variance), start, window);
-    const Tensor impulse = at::zeros_like(start);
-    impulse.select(2, 0).select(1, 0).fill_(1);
-    const Tensor adjoint = at::fft_rfft2(optics_->adjoint(impulse, box));
-    return at::stack({inverse, inverse * adjoint / data.variance}) / box.area();
-  });
-  const Tensor change =
-      at::fft_rfft2(others).mul_(responses[0]).addcmul_(responses[1], at::fft_rfft2(misfit));
-  const Tensor x = at::fft_irfft2(change, start.sizes().slice(1), {-2, -1}, "forward").add_(start);
-  for (const Box& margin : margins_of(window))
-    mend_edge(x, with_data(data.seen / data.variance), window, margin);
-  return {x, model};
+  const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
+  return {start + iterate(with_data(data.seen / data.variance), residual, window, start.numel()),
+          model};
 }
 
 }  // namespace tessera

@@ -5,6 +5,7 @@
 #include "factors/likelihood.hpp"
 #include "operators/fourier.hpp"
 #include "operators/operator.hpp"
+#include "solver/edge_inverse.hpp"
 
 namespace tessera {
 
@@ -61,8 +62,23 @@ class GaussianSolver {
                           const Window& window) const;
   Tensor iterate(const std::vector<Quadratic>& terms, const Tensor& residual, const Window& window,
                  Index pixels) const;
-  void mend_edge(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
-                 const Box& margin) const;
+  /// The change in x if the window were periodic, from the other terms' descent and the misfit.
+  Tensor one_pass(const std::vector<Quadratic>& terms, const Tensor& others, const Tensor& misfit,
+                  const Window& window) const;
+
+  /// The problem that is left on a part of a window.
+  struct Patch {
+    Box box;
+    Tensor x;  // A view of the window's.
+    std::vector<Quadratic> terms;
+    Tensor residual;
+  };
+  /// It covers at least `around`, and has a residual only in `wrong`. The last term is the data's.
+  Patch patch_of(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
+                 const Box& wrong, const Box& around) const;
+  const EdgeInverse& edge_inverse(const Patch& strip, const Box& frame, const Box& wrong) const;
+  /// False if they cannot be mended.
+  bool mend_edges(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window) const;
 
   OperatorPointer optics_;
   double tolerance_;
@@ -70,6 +86,7 @@ class GaussianSolver {
   SpectrumCache responses_;  // Of an even window: to the terms' descent, and to the misfit.
   mutable std::mutex mutex_;
   mutable std::map<const Operator*, SpectrumCache> image_spectra_;
+  mutable std::map<std::array<Box, 3>, EdgeInverse> edge_inverses_;  // By all that shapes a strip.
 };
 
 }  // namespace tessera

@@ -104,8 +104,8 @@ TEST(ParallelExactSums, LoseNothingToRounding) {
 }
 
 TEST(Noise, IsPhiloxByItsAuthorsKnownAnswer) {
-  const auto block =
-      philox::encrypt({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822);
+  const auto block = philox::encrypt<std::uint64_t>(
+      {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822);
   EXPECT_EQ((std::array{block.a, block.b, block.c, block.d}),
             (std::array<std::uint64_t, 4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
@@ -117,6 +117,17 @@ TEST(Noise, IsTheSameInOverlappingWindowsOnAnyDevice) {
   EXPECT_LT(largest_difference(crop(key.normal(2, wide, at::kCPU), wide, part),
                                key.normal(2, part, machine().device())),
             1e-5);
+}
+
+TEST(Noise, IsTheSameFromThePortableLoop) {
+  const NoiseKey key(4);
+  const Box box{-8, -5, 12, 19};
+  for (const bool normal : {false, true}) {
+    const Tensor portable = at::empty({2, 20, 24});
+    philox::fill_portably({portable.data_ptr<float>(), key.bits(), -2, -5, 2, 5, 24}, normal);
+    const Tensor fastest = normal ? key.normal(2, box, at::kCPU) : key.uniform(2, box, at::kCPU);
+    EXPECT_LT(largest_difference(portable, fastest), 1e-5);
+  }
 }
 
 TEST(Noise, IsWhiteAndNormal) {

@@ -1,3 +1,4 @@
+#include "operators/fourier.hpp"
 #include "operators/operator.hpp"
 #include "support.hpp"
 
@@ -26,6 +27,18 @@ TEST(Operators, PassTheAdjointTest) {
       EXPECT_NEAR(product(image, y), product(x, op->adjoint(y, window)),
                   1e-5 * std::sqrt(product(image, image) * product(y, y)));
     }
+  }
+}
+
+TEST(Spectra, ConvolveAsLibTorchsDoAtAnySize) {
+  Dice dice(NoiseKey(3));
+  for (Index trial = 0; trial < 60; ++trial) {
+    const Box any = Box::of({1 + dice.below(trial % 2 == 0 ? 12 : 150), 1 + dice.below(150)});
+    const Box box = trial % 3 == 0 ? any : fast_window(any, 1);
+    const Tensor x = random_image(2, box, trial);
+    const Tensor kernel = random_image(1, box, 100 + trial) / std::sqrt(box.area());
+    const Tensor expected = at::fft_ifft2(at::fft_fft2(x) * at::fft_fft2(kernel));
+    EXPECT_LT(largest_difference(filter(x, to_spectrum(kernel)), at::real(expected)), 1e-5);
   }
 }
 

@@ -70,6 +70,19 @@ TEST(TotalVariation, DrawsMatchQuadrature) {
   expect_moments(draws, grid, joint.sum(1));
 }
 
+/// Float64 takes the path that a GPU does.
+TEST(TotalVariation, GivesTheSameFusedAndOnWholeTensors) {
+  const Box box = Box::of({19, 37});
+  const auto potential = make_total_variation(constant({2, 0.5}));
+  const auto results = [&](at::ScalarType type) {
+    const Tensor z = random_image(4, box, 0).to(type);
+    const Tether tether{random_image(4, box, 1).to(type), constant({0.5, 1, 0.5, 1})};
+    return at::cat({potential->energy(z), potential->gradient(z), potential->prox(tether),
+                    potential->draw(z, tether, NoiseKey(0), box)});
+  };
+  EXPECT_LT(largest_difference(results(at::kFloat), results(at::kDouble)), 1e-5);
+}
+
 TEST(LowerBound, DrawsMatchQuadrature) {
   for (const double centre : {-8.0, 0.5}) {
     const Tensor grid = at::linspace(0, 6, 6001, at::kDouble);

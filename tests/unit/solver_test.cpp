@@ -1,4 +1,5 @@
 #include "grid/tiling.hpp"
+#include "solver/fading.hpp"
 #include "solver/gaussian_solver.hpp"
 #include "solver/krylov.hpp"
 #include "support.hpp"
@@ -106,20 +107,68 @@ TEST(XStep, InOnePassAgreesWithIteration) {
 }
 
 TEST(XStep, MendedAlongTheFramesEdgesAgreesWithIteration) {
-  const Box frame = Box::of({150, 130});
-  const Box domain = frame.grown({1, 2});
-  const Box box = fast_window(domain, 1);
-  const OperatorPointer gradient = make_gradient(domain);
-  const GaussianSolver solver(make_blur(lopsided_psf()), 1e-5);
+  const Box frame = Box::of({240, 230});
+  const Tensor one = at::ones({2, 1, 1}, machine().device());
+  const Tensor line = (-at::linspace(-3, 3, 11).square() / 2).exp() / 4.17;
+  const Tensor wide = at::outer(line, line).unsqueeze(0);
+  // The last is too ill-conditioned to mend in the corners.
+  for (const auto& [psf, variance] :
+       {std::pair{lopsided_psf(), 0.1}, {at::ones({1, 1, 1}), 1}, {wide, 0.01}, {wide, 1e-4}}) {
+    const OperatorPointer optics = make_blur(psf);
+    const Box domain = frame.grown(optics->reach());
+    const OperatorPointer gradient = make_gradient(domain);
+    const GaussianSolver solver(optics, 1e-5);
+    const auto solve = [&](const Box& core, bool is_even) {
+      const Box box = fast_window(core.grown(32) & domain, 1);
+      const Box seen = frame & box.grown({-optics->reach().rows, -optics->reach().cols});
+      const Tensor start = random_image(2, box, 2);
+      const GaussianData data{
+          optics->apply(start, box) + std::sqrt(variance) * random_image(2, box, 0), variance * one,
+          reframe(one.expand({2, seen.rows(), seen.cols()}), seen, box, 0)};
+      const Tensor steps = gradient->apply(start, box) + random_image(4, box, 1);
+      const auto even = is_even ? std::optional(frame & box) : std::nullopt;
+      return crop(solver
+                      .solve(start, {{gradient.get(), one.repeat({2, 1, 1}), steps}}, data,
+                             {box, core, even, 32})
+                      .x,
+                  box, core);
+    };
+    const Tensor exact = solve(domain, false);
+    for (const Box& core :
+         {domain, domain & Box{-9, -9, 110, 100}, domain & Box{130, 60, 300, 160}}) {
+      EXPECT_LT(largest_difference(solve(core, true), crop(exact, domain, core)), 0.03)
+          << variance << ", " << core.top;
+    }
+  }
+}
+
+TEST(XStep, KeepsItsToleranceWithTheHaloForItsFading) {
+  constexpr double tolerance = 0.01;
+  const OperatorPointer optics = make_blur(lopsided_psf());
+  const Box whole = Box::of({280, 280});
+  const Box core = Box::at(124, 124, {32, 32});
+  const OperatorPointer gradient = make_gradient(whole);
   const Tensor one = at::ones({1, 1, 1}, machine().device());
-  const GaussianData data{random_image(1, box, 0), 0.1 * one,
-                          reframe(one.expand({1, frame.rows(), frame.cols()}), frame, box, 0)};
-  const auto solve = [&](std::optional<Box> even) {
-    const std::vector<Quadratic> terms{{gradient.get(), one, random_image(2, box, 1)}};
-    const Tensor x = solver.solve(random_image(1, box, 2), terms, data, {box, domain, even, 32}).x;
-    return crop(x, box, domain);
-  };
-  EXPECT_LT(largest_difference(solve(frame), solve(std::nullopt)), 2e-3);
+  for (const double tie : {0.2, 2.0, 8.0}) {
+    const auto draw = [&](Index halo) {
+      const Box box = core.grown(halo);
+      const Box usable = box.grown({-1, -2});
+      const Tensor seen = reframe(one.expand({1, usable.rows(), usable.cols()}), usable, box, 0);
+      const Tensor x =
+          GaussianSolver(optics, 1e-5)
+              .solve(0 * seen, {{gradient.get(), one / square(tie), tie * random_image(2, box, 1)}},
+                     {random_image(1, box, 0), one, seen}, {box, core, box, halo})
+              .x;
+      return crop(x, box, core);
+    };
+    const Tensor exact = draw(124);
+    const auto error_at_the_seam = [&](Index halo) {
+      return scalar((draw(halo) - exact)[0][0].square().mean().sqrt() / exact.std());
+    };
+    const Index halo = halo_for_fading(*optics, tie * one, tolerance, 120);
+    EXPECT_LT(error_at_the_seam(halo), 2 * tolerance) << tie << ": " << halo;
+    EXPECT_GT(error_at_the_seam(halo / 2), tolerance) << tie << ": " << halo;
+  }
 }
 
 TEST(ConjugateGradients, FailIfTheyGetNowhere) {

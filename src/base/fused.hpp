@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <utility>
+
+#include "base/simd.hpp"
+#include "base/tensor.hpp"
+
+namespace tessera {
+
+// With at::sqrt and at::where, these serve a formula for both floats and tensors.
+using std::sqrt;
+TESSERA_KERNEL float where(bool condition, float a, float b) { return condition ? a : b; }
+inline Tensor logarithm(const Tensor& positive) { return positive.log(); }
+
+namespace fusion {
+
+/// An input whose rows can be read in sequence, even if it is one value for each channel.
+inline Tensor with_rows(const Tensor& input, at::IntArrayRef shape) {
+  const Tensor wide = input.expand({-1, -1, shape[2]});
+  return (wide.stride(2) == 1 ? wide : wide.contiguous()).expand(shape);
+}
+
+template <class Formula, std::size_t... Input>
+TESSERA_KERNEL void at_pixel(const Formula& formula, const auto& in, float* out, Index out_step,
+                             Index col, std::index_sequence<Input...> /*inputs*/) {
+  const auto values = formula(in[Input][col]...);
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < values.size(); ++i) out[i * out_step + col] = values[i];
+}
+
+template <class Formula, std::size_t Inputs>
+[[gnu::flatten]] TESSERA_WIDEST_SIMD void on_row(const Formula formula,
+                                                 const std::array<const float*, Inputs> in,
+                                                 float* out, Index out_step, Index cols) {
+#pragma omp simd
+  for (Index col = 0; col < cols; ++col)
+    at_pixel(formula, in, out, out_step, col, std::make_index_sequence<Inputs>());
+}
+
+}  // namespace fusion
+
+/// Applies a formula to images that broadcast to the first. It gives a std::array of values, which
+/// come back stacked along the channels. Float32 on a CPU takes one pass over memory. Anywhere
+/// else, the formula is given whole tensors.
+template <class Formula, class... Others>
+Tensor fused(Formula formula, const Tensor& first, const Others&... others) {
+  if (!first.is_cpu() || first.scalar_type() != at::kFloat)
+    return at::cat(formula(first, others...));
+  const at::IntArrayRef shape = first.sizes();
+  const std::array inputs{fusion::with_rows(first, shape), fusion::with_rows(others, shape)...};
+  constexpr Index outputs = std::tuple_size_v<decltype(formula(0.F, (void(others), 0.F)...))>;
+  Tensor result = at::empty({outputs * shape[0], shape[1], shape[2]});
+  float* out = result.data_ptr<float>();
+  for (Index channel = 0; channel < shape[0]; ++channel) {
+    std::array<const float*, inputs.size()> rows;
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i] = inputs[i].template const_data_ptr<float>() + channel * inputs[i].stride(0);
+    for (Index row = 0; row < shape[1]; ++row, out += shape[2]) {
+      fusion::on_row(formula, rows, out, first.numel(), shape[2]);
+      for (std::size_t i = 0; i < rows.size(); ++i) rows[i] += inputs[i].strides()[1];
+    }
+  }
+  return result;
+}
+
+}  // namespace tessera

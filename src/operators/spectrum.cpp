@@ -1,0 +1,207 @@
+#include "operators/spectrum.hpp"
+
+#include <cstring>
+#include <map>
+
+#include "base/simd.hpp"
+#include "operators/batched_fft.hpp"
+
+// On a CPU, a spectrum is bands of 16 vertical frequencies, each with all the horizontal ones. So
+// both directions are transformed in vector instructions, with one transposition between them.
+
+namespace tessera {
+namespace {
+
+constexpr Index lanes = Lanes::count;
+/// Real columns go in pairs, as the two parts of one complex signal.
+constexpr Index strip_width = 2 * lanes;
+
+using Square = std::array<Lanes, lanes>;
+using Four [[gnu::vector_size(16)]] = float;
+
+bool is_batched(Size size, at::Device device) {
+  return device.is_cpu() && BatchedFft::suits(size.rows) && BatchedFft::suits(size.cols) &&
+         size.cols % 4 == 0;
+}
+
+const BatchedFft& fft_of(Index length) {
+  thread_local std::map<Index, BatchedFft> plans;
+  return plans.try_emplace(length, length).first->second;
+}
+
+Index bands_of(Size size) { return ceil_div(size.rows / 2 + 1, lanes); }
+
+/// Lane j of to[i] becomes lane i of from[j]. Both counts are multiples of 4.
+TESSERA_KERNEL void transpose(const Lanes* from, Index from_count, Lanes* to, Index to_count) {
+  const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+  const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  for (Index i = 0; i < to_count; i += 4) {
+    for (Index j = 0; j < from_count; j += 4) {
+      for (const auto part : {&Lanes::re, &Lanes::im}) {
+        std::array<Four, 4> x;
+        for (Index k = 0; k < 4; ++k) std::memcpy(&x[k], &(from[j + k].*part)[i], sizeof(Four));
+        for (Index round = 0; round < 2; ++round)
+          x = {low(x[0], x[2]), high(x[0], x[2]), low(x[1], x[3]), high(x[1], x[3])};
+        for (Index k = 0; k < 4; ++k) std::memcpy(&(to[i + k].*part)[j], &x[k], sizeof(Four));
+      }
+    }
+  }
+}
+
+/// From a + i b at a frequency and at its opposite, to the real signals a and b at that frequency.
+TESSERA_KERNEL void separate(const Lanes& up, const Lanes& down, Lanes& a, Lanes& b) {
+#pragma omp simd
+  for (Index i = 0; i < lanes; ++i) {
+    a.re[i] = (up.re[i] + down.re[i]) / 2;
+    a.im[i] = (up.im[i] - down.im[i]) / 2;
+    b.re[i] = (up.im[i] + down.im[i]) / 2;
+    b.im[i] = (down.re[i] - up.re[i]) / 2;
+  }
+}
+
+TESSERA_KERNEL void combine(const Lanes& a, const Lanes& b, float scale, Lanes& up, Lanes& down) {
+#pragma omp simd
+  for (Index i = 0; i < lanes; ++i) {
+    up.re[i] = scale * (a.re[i] - b.im[i]);
+    up.im[i] = scale * (b.re[i] + a.im[i]);
+    down.re[i] = scale * (a.re[i] + b.im[i]);
+    down.im[i] = scale * (b.re[i] - a.im[i]);
+  }
+}
+
+/// Some columns of one plane, and their place in the first band of its spectrum.
+struct Strip {
+  float* pixels;
+  Lanes* frequencies;
+  Index width;
+  Size size;
+
+  /// Of the columns that are the real part, or the imaginary part.
+  Index width_of(Index half) const { return std::clamp<Index>(width - half * lanes, 0, lanes); }
+  Lanes* in_band(Index band, Index half) const {
+    return frequencies + band * size.cols + half * lanes;
+  }
+};
+
+/// A length that the compiler knows makes this a few instructions.
+TESSERA_KERNEL void copy_row(void* to, const void* from, Index width) {
+  width == strip_width ? std::memcpy(to, from, sizeof(Lanes))
+                       : std::memcpy(to, from, width * sizeof(float));
+}
+
+TESSERA_WIDEST_SIMD void to_bands(const Strip strip, std::span<Lanes> line) {
+  const auto [rows, cols] = strip.size;
+  if (strip.width < strip_width) std::ranges::fill(line, Lanes{});
+  for (Index row = 0; row < rows; ++row)
+    copy_row(&line[row], strip.pixels + row * cols, strip.width);
+  const BatchedFft& fft = fft_of(rows);
+  fft.forward(line);
+  std::array<Square, 2> halves;
+  for (Index band = 0; band < bands_of(strip.size); ++band) {
+    for (Index k = 0; k < lanes; ++k) {
+      const Index frequency = std::min(band * lanes + k, rows);
+      // Copies, without which GCC leaves the loop scalar.
+      const std::array both{line[fft.place_of(frequency)], line[fft.place_of(rows - frequency)]};
+      separate(both[0], both[1], halves[0][k], halves[1][k]);
+    }
+    for (const Index half : {0, 1})
+      transpose(halves[half].data(), lanes, strip.in_band(band, half), strip.width_of(half));
+  }
+}
+
+TESSERA_WIDEST_SIMD void from_bands(const Strip strip, std::span<Lanes> line) {
+  const auto [rows, cols] = strip.size;
+  const BatchedFft& fft = fft_of(rows);
+  const auto scale = static_cast<float>(ratio(1, strip.size.area()));
+  std::array<Square, 2> halves{};
+  for (Index band = 0; band < bands_of(strip.size); ++band) {
+    for (const Index half : {0, 1})
+      transpose(strip.in_band(band, half), strip.width_of(half), halves[half].data(), lanes);
+    for (Index k = 0; k < lanes && band * lanes + k <= rows / 2; ++k) {
+      combine(halves[0][k], halves[1][k], scale, line[fft.place_of(band * lanes + k)],
+              line[fft.place_of(rows - band * lanes - k)]);
+    }
+  }
+  fft.backward(line);
+  for (Index row = 0; row < rows; ++row)
+    copy_row(strip.pixels + row * cols, &line[row], strip.width);
+}
+
+/// Between the order of Lanes and that of complex numbers, in place.
+template <bool ToComplex>
+TESSERA_WIDEST_SIMD void reorder(std::span<Lanes> band) {
+  for (Lanes& element : band) {
+    Lanes apart;
+    std::array<float, 2 * lanes> paired;
+    std::memcpy(ToComplex ? static_cast<void*>(&apart) : &paired, &element, sizeof element);
+#pragma omp simd
+    for (Index i = 0; i < lanes; ++i) {
+      if constexpr (ToComplex) {
+        paired[2 * i] = apart.re[i];
+        paired[2 * i + 1] = apart.im[i];
+      } else {
+        apart.re[i] = paired[2 * i];
+        apart.im[i] = paired[2 * i + 1];
+      }
+    }
+    std::memcpy(&element, ToComplex ? static_cast<void*>(&paired) : &apart, sizeof element);
+  }
+}
+
+Lanes* lanes_in(const Tensor& spectrum) { return static_cast<Lanes*>(spectrum.data_ptr()); }
+
+template <class Task>
+void for_each_band(const Tensor& spectrum, Index cols, Task task) {
+  for (Index first = 0; first < spectrum.numel() / lanes; first += cols)
+    task(std::span(lanes_in(spectrum) + first, cols));
+}
+
+void for_each_strip(const Tensor& image, const Tensor& spectrum,
+                    void (&task)(Strip, std::span<Lanes>)) {
+  const Size size = size_of(image);
+  std::vector<Lanes> line(size.rows);
+  for (Index plane = 0; plane < image.numel() / size.area(); ++plane) {
+    for (Index left = 0; left < size.cols; left += strip_width) {
+      task({image.data_ptr<float>() + plane * size.area() + left,
+            lanes_in(spectrum) + plane * spectrum.size(-2) + left,
+            std::min(strip_width, size.cols - left), size},
+           line);
+    }
+  }
+}
+
+/// Uninitialised, with the leading axes of `other`.
+Tensor planes_like(const Tensor& other, Size size, at::ScalarType type) {
+  std::vector<Index> shape = other.sizes().slice(0, other.dim() - 2).vec();
+  shape.insert(shape.end(), {size.rows, size.cols});
+  return at::empty(shape, type);
+}
+
+}  // namespace
+
+Tensor to_spectrum(const Tensor& image) {
+  const Size size = size_of(image);
+  if (!is_batched(size, image.device())) return at::fft_rfft2(image);
+  Tensor spectrum = planes_like(image, {bands_of(size) * size.cols, lanes}, at::kComplexFloat);
+  for_each_strip(image.contiguous(), spectrum, to_bands);
+  for_each_band(spectrum, size.cols, [&](std::span<Lanes> band) {
+    fft_of(size.cols).forward(band);
+    reorder</*ToComplex=*/true>(band);
+  });
+  return spectrum;
+}
+
+Tensor from_spectrum(const Tensor& spectrum, Size size) {
+  if (!is_batched(size, spectrum.device()))
+    return at::fft_irfft2(spectrum, at::IntArrayRef{size.rows, size.cols});
+  const Tensor bands = spectrum.contiguous();
+  for_each_band(bands, size.cols, [&](std::span<Lanes> band) {
+    reorder</*ToComplex=*/false>(band);
+    fft_of(size.cols).backward(band);
+  });
+  Tensor image = planes_like(bands, size, at::kFloat);
+  for_each_strip(image, bands, from_bands);
+  return image;
+}
+
+}  // namespace tessera

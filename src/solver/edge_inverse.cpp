@@ -1,0 +1,57 @@
+#include "solver/edge_inverse.hpp"
+
+namespace tessera {
+namespace {
+
+/// Past this, the matrices cost more to make and to keep than iterating does.
+constexpr Index most_entries = 1 << 22;
+/// Past this, solving edge by edge leaves errors in the corners that reach too far to mend.
+constexpr double worst_condition = 2e3;
+
+}  // namespace
+
+EdgeInverse::EdgeInverse(const LinearMap& system, const Tensor& like, const Box& strip,
+                         const Box& unknown, const Box& sources)
+    : is_upright_(strip.rows() > strip.cols()) {
+  const auto lines_in = [&](const Box& part) {
+    return is_upright_ ? Lines{part.left - strip.left, part.cols()}
+                       : Lines{part.top - strip.top, part.rows()};
+  };
+  unknown_ = lines_in(unknown);
+  sources_ = lines_in(sources & unknown);
+  const Index frequencies = strip.size().longest() / 2 + 1;
+  if (like.size(0) * unknown_.count * unknown_.count * frequencies > most_entries) return;
+
+  const Index middle = is_upright_ ? unknown.top - strip.top + unknown.rows() / 2
+                                   : unknown.left - strip.left + unknown.cols() / 2;
+  std::vector<Tensor> responses;
+  for (Index line = 0; line < unknown_.count; ++line) {
+    const Tensor pixel = at::zeros_like(like);
+    lines_of(pixel, unknown_).select(2, middle).select(1, line).fill_(1);
+    responses.push_back(lines_of(system(pixel), unknown_));
+  }
+  const Tensor matrices =
+      at::fft_rfft(at::stack(responses).cpu().roll(-middle, 3)).permute({1, 3, 2, 0});
+  const Tensor inverses = std::get<0>(at::linalg_inv_ex(matrices));
+  const auto largest = [](const Tensor& all) {
+    return at::real(all).diagonal(0, 2, 3).abs().amax(2);
+  };
+  if (!(scalar((largest(matrices) * largest(inverses)).max()) < worst_condition)) return;
+  inverses_ = inverses.narrow(3, sources_.first - unknown_.first, sources_.count)
+                  .permute({3, 0, 2, 1})
+                  .contiguous()
+                  .to(like.device());
+}
+
+Tensor EdgeInverse::lines_of(const Tensor& image, Lines lines) const {
+  return (is_upright_ ? image.transpose(1, 2) : image).narrow(1, lines.first, lines.count);
+}
+
+void EdgeInverse::add_solution(const Tensor& right, const Tensor& x) const {
+  const Tensor sources = at::fft_rfft(lines_of(right, sources_));
+  const Tensor solution = (inverses_ * sources.transpose(0, 1).unsqueeze(2)).sum(0);
+  const Tensor unknown = lines_of(x, unknown_);
+  unknown.add_(at::fft_irfft(solution, unknown.size(2)));
+}
+
+}  // namespace tessera
