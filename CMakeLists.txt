@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tessera VERSION 0.3.0 LANGUAGES C CXX)
+project(Tessera VERSION 0.4.0 LANGUAGES C CXX)
 
 option(TESSERA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_CUDA "Draw noise on the GPU; needs nvcc" OFF)
@@ -26,6 +26,7 @@ if(TESSERA_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(examples)
+  add_subdirectory(models)
 endif()
 
 include(CMakePackageConfigHelpers)

@@ -35,7 +35,7 @@ def features(noisy: Tensor, level: float) -> Tensor:
     return torch.cat([64 * torch.tanh(differences / (64 * level)), 0 * one, one], 1)
 
 
-def tessera_unet(weights: dict[str, Tensor]) -> Denoiser:
+def unet(weights: dict[str, Tensor], inputs: Tensor) -> Tensor:
     def conv(name: str, x: Tensor, stride: int = 1) -> Tensor:
         weight = weights[f"{name}.weight"]
         return F.conv2d(x, weight, stride=stride, padding=(weight.shape[-1] - 1) // 2)
@@ -43,19 +43,21 @@ def tessera_unet(weights: dict[str, Tensor]) -> Denoiser:
     def block(name: str, x: Tensor) -> Tensor:
         return x + conv(f"{name}.2", conv(f"{name}.0", x).relu())
 
-    def unet(x: Tensor, depth: int) -> Tensor:
+    def from_level(x: Tensor, depth: int) -> Tensor:
         if depth == 2:
             return block("bottom1", block("bottom0", x))
         skip = block(f"level{depth}.encode", x)
-        coarse = conv(f"level{depth}.up", unet(conv(f"level{depth}.down", skip, 2), depth + 1))
+        coarse = conv(
+            f"level{depth}.up", from_level(conv(f"level{depth}.down", skip, 2), depth + 1)
+        )
         by_channel = coarse.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2)
         return block(f"level{depth}.decode", skip + F.pixel_shuffle(by_channel, 2))
 
-    def denoise(noisy: Tensor, level: float) -> Tensor:
-        noise = conv("tail", unet(conv("head", features(noisy, level)), 0))
-        return noisy - level * F.pixel_shuffle(noise, 2)
+    return F.pixel_shuffle(conv("tail", from_level(conv("head", inputs), 0)), 2)
 
-    return denoise
+
+def tessera_unet(weights: dict[str, Tensor]) -> Denoiser:
+    return lambda noisy, level: noisy - level * unet(weights, features(noisy, level))
 
 
 def load(path: Path, device: str = "cpu") -> Denoiser:

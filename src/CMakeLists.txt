@@ -52,4 +52,4 @@ endif()
 set(models ${PROJECT_SOURCE_DIR}/models)
 set_source_files_properties(networks/builtin_files.cpp PROPERTIES
   COMPILE_DEFINITIONS MODELS="${models}" SKIP_PRECOMPILE_HEADERS ON
-  OBJECT_DEPENDS "${models}/grey.safetensors;${models}/colour.safetensors")
+  OBJECT_DEPENDS "${models}/grey.safetensors;${models}/colour.safetensors;${models}/errors.safetensors")

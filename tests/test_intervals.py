@@ -1,6 +1,7 @@
 """Calibrated intervals, and the tools that check and show them."""
 
 import json
+import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from common import (
+    ROOT,
     covered,
     gaussian,
     interval_score,
@@ -19,13 +21,15 @@ from common import (
     tessera,
 )
 from conftest import QUICK, photo, restore
+from restorations import write_restoration
+from safetensors.numpy import load_file
 from skimage.metrics import structural_similarity
 
 
 def test_intervals_cover_on_unseen_photographs(data):
     """The level holds over several images. A single small one can be ten points off."""
     motion = np.load(data / "kernels/levin4.npy")
-    inside = []
+    inside, scores = [], []
     for task, number in (
         ("blur", 2),
         ("motion", 6),
@@ -34,8 +38,30 @@ def test_intervals_cover_on_unseen_photographs(data):
         ("poisson", 12),
     ):
         case = standard_case(task, read_photo(data / f"photos/set12/{number:02}.png", 224), motion)
-        inside.append(covered(case.restore(Path()), case.truth).mean())
+        result = case.restore(Path())
+        inside.append(covered(result, case.truth).mean())
+        error = result["mean"] - case.truth
+        constant = np.quantile(abs(error), 0.9)
+        scores.append(
+            interval_score(result["lower"], result["upper"], case.truth)
+            / interval_score(-constant, constant, error)
+        )
+    assert np.mean(scores) < 0.85, scores
     assert 0.87 < np.mean(inside) < 0.93 and min(inside) > 0.78, inside
+
+
+def test_the_error_network_can_be_trained_again():
+    Path("cases").mkdir()
+    write_restoration(ROOT / "examples/eileen_collins.png", 2, Path("cases/2.safetensors"))
+    log = subprocess.check_output(["train_errors", "cases", "40", "errors.safetensors"], text=True)
+    losses = [float(line.split()[-1]) for line in log.splitlines()]
+    assert losses[-1] < 0.97 * losses[0]
+    ours, shipped = (
+        load_file(folder / "errors.safetensors") for folder in (Path(), ROOT / "models")
+    )
+    assert {name: ours[name].shape for name in ours} == {
+        name: shipped[name].shape for name in shipped
+    }
 
 
 def test_holes_regions_and_the_users_own_references():

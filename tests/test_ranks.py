@@ -59,6 +59,11 @@ def test_every_kernel_resumes_on_other_ranks_with_the_same_bits(options):
     assert_same_bits(whole, read_result("b.h5"))
 
 
+def test_a_tile_one_pixel_thick_changes_no_bits():
+    options = ["--noise", 0.05, "--prior", "tv", "--tile", 16, "--draws", 2, "--burn-in", 0]
+    assert_same_bits(restore(photo(17), *options), restore(photo(17), *options, ranks=4))
+
+
 def test_seams_cost_next_to_nothing(tmp_path):
     streak = np.eye(11) / 11
     for case in (observe(photo(), streak, 0.01), observe(photo(), lost=0.8)):

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "base/simd.hpp"
@@ -30,9 +31,11 @@ TESSERA_KERNEL void at_pixel(const Formula& formula, const auto& in, float* out,
 }
 
 template <class Formula, std::size_t Inputs>
-[[gnu::flatten]] TESSERA_WIDEST_SIMD void on_row(const Formula formula,
-                                                 const std::array<const float*, Inputs> in,
-                                                 float* out, Index out_step, Index cols) {
+#ifndef __clang__  // It clones no templates.
+[[gnu::flatten]] TESSERA_WIDEST_SIMD
+#endif
+    void on_row(const Formula formula, const std::array<const float*, Inputs> in, float* out,
+                Index out_step, Index cols) {
 #pragma omp simd
   for (Index col = 0; col < cols; ++col)
     at_pixel(formula, in, out, out_step, col, std::make_index_sequence<Inputs>());

@@ -148,7 +148,7 @@ Plan Trial::plan() const {
 Calibration Trial::calibrate(const Sampling& sampling) const {
   const Layout& layout = *posterior_.layout;
   const Index count = plain_cues + hole_cues;
-  const Summariser summarise(sampling);
+  const Summariser summarise(sampling, /*with_cues=*/true);
   Field cue_field(layout, count * posterior_.channels());
   for_each_tile(layout, {}, [&](const Tile& tile) {
     const Tensor cues = summarise(tile).cues;

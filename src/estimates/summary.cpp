@@ -7,7 +7,6 @@ namespace {
 
 constexpr Index chi_squared_radius = 4;
 constexpr double far = 8;
-constexpr Index cue_reach = 20;
 
 Windows::Shape shape_for(const Posterior& posterior) {
   return posterior.window_with(farthest_distance + posterior.optics->reach().longest());
@@ -22,20 +21,34 @@ Tensor wide_mean(const Tensor& image, Index radius) {
 }
 
 /// All are deviations, so that an interval made of them scales with the image.
-std::vector<Tensor> cues_of(const Tensor& mean, const Tensor& variance,
-                            const Tensor& noise_variance) {
+std::vector<Tensor> cues_of(const Evidence& evidence) {
+  const auto& [mean, variance, noise_variance, residual] = evidence;
   const Tensor slope = gradient_energy(mean);
   const Tensor detail = (mean - box_mean(mean, 1)).square_();
   // Point sources are too few to sway a fit unless they have cues of their own.
   const Tensor is_peak = (mean == box_max(mean, 2)) & (detail > noise_variance);
   std::vector<Tensor> cues{
       variance, box_mean(variance, 1), smooth(variance, 2), wide_mean(variance, 10),
-      box_mean(slope, 1), detail, smooth(detail, 1), noise_variance.expand_as(mean),
+      box_mean(slope, 1), detail, smooth(detail, 1), noise_variance,
       // A faint star's peak is uncertain in proportion to itself, and a bright one's far less.
       is_peak * at::minimum(detail, square(30) * noise_variance),
       is_peak * at::minimum(detail, square(300) * noise_variance)};
   for (Tensor& cue : cues) cue = cue.sqrt();
   return cues;
+}
+
+/// The network's grid is the frame's, so that widths do not jump where tiles meet.
+Tensor foretold_error(const ErrorNetwork& network, const Evidence& evidence, const Box& box) {
+  const Box aligned = box.coarsened(ErrorNetwork::stride).refined(ErrorNetwork::stride);
+  std::vector<Tensor> channels;
+  for (Index c = 0; c < evidence.mean.size(0); ++c) {
+    const auto own = [&](const Tensor& image) { return image.narrow(0, c, 1); };
+    const Tensor features =
+        ErrorNetwork::features({own(evidence.mean), own(evidence.variance),
+                                own(evidence.noise_variance), own(evidence.residual)});
+    channels.push_back(crop(network(mirrored(features, box, aligned)), aligned, box));
+  }
+  return at::cat(channels);
 }
 
 /// In a hole the draws agree far too well. What lies round it says more.
@@ -50,7 +63,7 @@ void add_hole_cues(std::vector<Tensor>& cues, const Tensor& mean, const Tensor& 
 
 }  // namespace
 
-Summariser::Summariser(const Sampling& sampling)
+Summariser::Summariser(const Sampling& sampling, bool with_cues)
     : posterior_(sampling.posterior()),
       draws_(sampling.counters().draws),
       readings_(posterior_, *posterior_.layout, shape_for(posterior_)),
@@ -58,6 +71,8 @@ Summariser::Summariser(const Sampling& sampling)
       scatter_(sampling.scatter(), *posterior_.layout, shape_for(posterior_)) {
   mean_.fetch();
   scatter_.fetch();
+  if (with_cues)
+    errors_.emplace(parse_safetensors(error_network_file()), posterior_.machine().device());
 }
 
 Summary Summariser::operator()(const Tile& tile) const {
@@ -67,9 +82,9 @@ Summary Summariser::operator()(const Tile& tile) const {
   // Filters see only the frame, whose edge they repeat. Only holes need all of the window.
   const Box in_frame = window & posterior_.tiling().frame();
   const bool has_gaps = scalar(crop(readings.seen, window, in_frame).min()) == 0;
-  const Box known = has_gaps ? in_frame
-                             : in_frame & tile.core.grown(std::max(round_up(cue_reach, stride),
-                                                                   chi_squared_radius * stride));
+  const Index reach =
+      std::max(errors_ ? round_up(ErrorNetwork::halo, stride) : 0, chi_squared_radius * stride);
+  const Box known = has_gaps ? in_frame : in_frame & tile.core.grown(reach);
   const auto framed = [&](const Tensor& image) { return crop(image, window, known); };
   const auto fine = [&](const Tensor& image) { return repeat_pixels(image, stride); };
   const auto core = [&](const Tensor& image) { return reframe(image, known, tile.core, 0); };
@@ -96,18 +111,22 @@ Summary Summariser::operator()(const Tile& tile) const {
              int{outside_footprint};
   }
 
-  const Tensor mean = framed(whole_mean);
-  const Tensor variance = framed(scatter_[tile.slot]) / std::max<Index>(1, draws_ - 1);
-  std::vector<Tensor> cues = cues_of(mean, variance, fine(noise_variance));
-  if (any_true(distance > 1)) add_hole_cues(cues, mean, fine(distance * stride));
+  const Evidence evidence{framed(whole_mean),
+                          framed(scatter_[tile.slot]) / std::max<Index>(1, draws_ - 1),
+                          fine(noise_variance), fine(residual.masked_fill_(is_lost, not_a_number))};
+  Summary summary{.data = core(fine(value.masked_fill(is_lost, not_a_number))),
+                  .mean = core(evidence.mean),
+                  .deviation = core(evidence.variance).sqrt(),
+                  .residual = core(evidence.residual),
+                  .chi_squared = core(fine(chi_squared)),
+                  .flags = core(fine(flags.to(at::kByte)))};
+  if (!errors_) return summary;
+  std::vector<Tensor> cues = cues_of(evidence);
+  cues.push_back(foretold_error(*errors_, evidence, known));
+  if (any_true(distance > 1)) add_hole_cues(cues, evidence.mean, fine(distance * stride));
   for (Tensor& cue : cues) cue = core(cue);
-  return {.data = core(fine(value.masked_fill(is_lost, not_a_number))),
-          .mean = core(mean),
-          .deviation = cues.front(),
-          .residual = core(fine(residual.masked_fill_(is_lost, not_a_number))),
-          .chi_squared = core(fine(chi_squared)),
-          .flags = core(fine(flags.to(at::kByte))),
-          .cues = at::stack(cues)};
+  summary.cues = at::stack(cues);
+  return summary;
 }
 
 }  // namespace tessera

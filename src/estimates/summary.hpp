@@ -1,6 +1,7 @@
 #pragma once
 
 #include "estimates/sampling.hpp"
+#include "networks/error_network.hpp"
 
 namespace tessera {
 
@@ -14,14 +15,15 @@ struct Summary {
   Tensor residual;
   Tensor chi_squared;
   Tensor flags;
-  /// Things that the mean's error may be in proportion to: cues x channels x rows x columns.
+  /// Things that the mean's error may be in proportion to: cues x channels x rows x columns. Only
+  /// for calibration.
   Tensor cues;
 };
 
 /// Collective to construct. Thread-safe.
 class Summariser {
  public:
-  explicit Summariser(const Sampling& sampling);
+  Summariser(const Sampling& sampling, bool with_cues);
 
   Summary operator()(const Tile& tile) const;
 
@@ -31,10 +33,11 @@ class Summariser {
   ReadingWindows readings_;
   Windows mean_;
   Windows scatter_;
+  std::optional<ErrorNetwork> errors_;  // If there are cues.
 };
 
 /// How many cues there are, and how many more where the data have holes.
-inline constexpr Index plain_cues = 10;
+inline constexpr Index plain_cues = 11;
 inline constexpr Index hole_cues = 6;
 /// Which of them is the local noise deviation.
 inline constexpr Index noise_cue = 7;

@@ -19,13 +19,16 @@ class SmoothnessDenoiser : public Denoiser {
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override {
     const auto [rows, cols] = size_of(noisy);
     const Tensor tall = at::cat({noisy, noisy.flip(-2)}, -2);
-    const Tensor laplacian = laplacian_spectrum({2 * rows, 2 * cols}, noisy.device());
+    const Size size{2 * rows, 2 * cols};
+    const Tensor laplacian = laplacians_.get(
+        size, noisy.device(), [&] { return laplacian_spectrum(size, noisy.device()); });
     const Tensor gain = 1 / (1 + weight_ * level.square().mean({2, 3}, true) * laplacian);
     return filter(at::cat({tall, tall.flip(-1)}, -1), gain).slice(-2, 0, rows).slice(-1, 0, cols);
   }
 
  private:
   Tensor weight_;
+  SpectrumCache laplacians_;
 };
 
 }  // namespace

@@ -37,11 +37,11 @@ void fill(const Job job) {
       for (std::size_t group = 0; group < row.size(); ++group)
         row[group] = bits_from(job, channel, quad, group * columns_together);
       for (std::size_t group = 0; group < row.size(); ++group) {
-        const auto& [a, b, c, d] = row[group];
+        const Block<Columns>& bits = row[group];
 #pragma omp simd
         for (std::int64_t i = 0; i < columns_together; ++i)
           store_quad<Normal>(job, channel, quad, group * columns_together + i,
-                             {a[i], b[i], c[i], d[i]});
+                             {bits.a[i], bits.b[i], bits.c[i], bits.d[i]});
       }
     }
   }

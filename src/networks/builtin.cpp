@@ -1,8 +1,5 @@
 #include "networks/builtin.hpp"
 
-#include <array>
-
-#include "base/error.hpp"
 #include "base/filters.hpp"
 
 namespace tessera {
@@ -33,67 +30,26 @@ Tensor features(const Tensor& noisy, const Tensor& half_level) {
   return at::cat({scaled.flatten(1, 2), level_contrast, one}, 1);
 }
 
-/// fine + pixel_shuffle(coarse) in one pass over channels-last memory.
-Tensor add_shuffled(const Tensor& fine, const Tensor& coarse) {
-  const Tensor target = fine.permute({0, 2, 3, 1}).unflatten(2, {-1, 2}).unflatten(1, {-1, 2});
-  const Tensor source = coarse.permute({0, 2, 3, 1}).unflatten(3, {2, 2, -1}).transpose(2, 3);
-  return (target + source).flatten(3, 4).flatten(1, 2).permute({0, 3, 1, 2});
-}
-
 }  // namespace
 
-std::map<std::string, std::vector<Index>> BuiltinNetwork::weight_shapes(Index channels) {
-  const auto widths =
-      channels == 1 ? std::array<Index, 3>{48, 96, 128} : std::array<Index, 3>{64, 128, 128};
-  std::map<std::string, std::vector<Index>> shapes{
-      {"head.weight", {widths[0], 6 * channels + 2, 3, 3}},
-      {"tail.weight", {4 * channels, widths[0], 3, 3}}};
-  const auto add_block = [&](const std::string& name, Index width) {
-    shapes[name + ".0.weight"] = shapes[name + ".2.weight"] = {width, width, 3, 3};
-  };
-  for (const std::size_t i : {0, 1}) {
-    const std::string level = fmt::format("level{}", i);
-    add_block(level + ".encode", widths.at(i));
-    add_block(level + ".decode", widths.at(i));
-    add_block(fmt::format("bottom{}", i), widths[2]);
-    shapes[level + ".down.weight"] = {widths.at(i + 1), widths.at(i), 2, 2};
-    shapes[level + ".up.weight"] = {4 * widths.at(i), widths.at(i + 1), 1, 1};
-  }
-  return shapes;
+UNet::Shape BuiltinNetwork::shape(Index channels) {
+  using Widths = std::array<Index, 3>;
+  return {6 * channels + 2, channels == 1 ? Widths{48, 96, 128} : Widths{64, 128, 128},
+          4 * channels};
 }
 
-BuiltinNetwork::Level::Level(Parameters& parameters, const std::string& name)
-    : encode(parameters, name + ".encode"),
-      down(parameters, name + ".down", 2, 2),
-      up(parameters, name + ".up", 1),
-      decode(parameters, name + ".decode") {}
-
-BuiltinNetwork::BuiltinNetwork(Parameters& parameters)
-    : backend_(parameters.backend()),
-      head_(parameters, "head", 3),
-      levels_{{parameters, "level0"}, {parameters, "level1"}},
-      bottom_{{parameters, "bottom0"}, {parameters, "bottom1"}},
-      tail_(parameters, "tail", 3) {
+BuiltinNetwork::BuiltinNetwork(Parameters& parameters) : unet_(parameters) {
   traits_ = {.name = "Tessera U-Net",
-             .channels = tail_.outputs() / 4,
+             .channels = unet_.outputs() / 4,
              .stride = 8,
              .reach = 80,
              .halo = 16,
              .takes_level_map = true};
 }
 
-Tensor BuiltinNetwork::unet(const Tensor& x, std::size_t depth) const {
-  if (depth == levels_.size()) return bottom_[1](bottom_[0](x));
-  const Level& level = levels_[depth];
-  const Tensor skip = level.encode(x);
-  return level.decode(add_shuffled(skip, level.up(unet(level.down(skip), depth + 1))));
-}
-
 Tensor BuiltinNetwork::denoise(const Tensor& noisy, const Tensor& level) const {
   const Tensor half_level = level.size(-1) > 1 ? shrink(level, 2) : level;
-  const Tensor output = tail_(unet(head_(backend_.activations(features(noisy, half_level))), 0));
-  const Tensor quads =
-      output.to(at::kFloat, false, false, at::MemoryFormat::Contiguous).unflatten(1, {-1, 4});
+  const Tensor quads = unet_(features(noisy, half_level)).unflatten(1, {-1, 4});
   return noisy - at::pixel_shuffle((quads * half_level.unsqueeze(2)).flatten(1, 2), 2);
 }
 

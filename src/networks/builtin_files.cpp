@@ -12,6 +12,7 @@
 
 EMBED(grey)
 EMBED(colour)
+EMBED(errors)
 
 namespace tessera {
 
@@ -20,5 +21,8 @@ std::string_view builtin_file(bool colour) {
   return colour ? std::string_view(tessera_colour, tessera_colour_size)
                 : std::string_view(tessera_grey, tessera_grey_size);
 }
+
+// NOLINTNEXTLINE(misc-use-internal-linkage): likewise.
+std::string_view error_network_file() { return {tessera_errors, tessera_errors_size}; }
 
 }  // namespace tessera

@@ -68,7 +68,7 @@ TESSERA_KERNEL void butterfly_in_lane(Lanes* first, Index step, Index lane,
 /// Cooley and Tukey's step: splits each of `parts` transforms into Radix shorter ones, or joins
 /// them.
 template <Index Radix, bool Forward>
-TESSERA_WIDEST_SIMD void pass(std::span<Lanes> line, Index parts, const Complex* all_roots) {
+TESSERA_KERNEL void pass(std::span<Lanes> line, Index parts, const Complex* all_roots) {
   const Index step = std::ssize(line) / (parts * Radix);
   const auto powers = [&](Index exponent) {
     Few<Radix> found;
@@ -87,7 +87,7 @@ TESSERA_WIDEST_SIMD void pass(std::span<Lanes> line, Index parts, const Complex*
 }
 
 template <bool Forward>
-void pass_of(Index radix, std::span<Lanes> line, Index parts, const Complex* roots) {
+TESSERA_KERNEL void pass_of(Index radix, std::span<Lanes> line, Index parts, const Complex* roots) {
   switch (radix) {
     case 2: return pass<2, Forward>(line, parts, roots);
     case 3: return pass<3, Forward>(line, parts, roots);
@@ -95,6 +95,16 @@ void pass_of(Index radix, std::span<Lanes> line, Index parts, const Complex* roo
     case 5: return pass<5, Forward>(line, parts, roots);
     default: return pass<7, Forward>(line, parts, roots);
   }
+}
+
+TESSERA_WIDEST_SIMD void split_by(Index radix, std::span<Lanes> line, Index parts,
+                                  const Complex* roots) {
+  pass_of<true>(radix, line, parts, roots);
+}
+
+TESSERA_WIDEST_SIMD void join_by(Index radix, std::span<Lanes> line, Index parts,
+                                 const Complex* roots) {
+  pass_of<false>(radix, line, parts, roots);
 }
 
 /// Empty if they do not make up the length.
@@ -125,7 +135,7 @@ BatchedFft::BatchedFft(Index length) : radices_(radices_of(length)) {
 
 void BatchedFft::forward(std::span<Lanes> signals) const {
   for (Index parts = 1; const Index radix : radices_) {
-    pass_of<true>(radix, signals, parts, roots_.data());
+    split_by(radix, signals, parts, roots_.data());
     parts *= radix;
   }
 }
@@ -133,7 +143,7 @@ void BatchedFft::forward(std::span<Lanes> signals) const {
 void BatchedFft::backward(std::span<Lanes> spectra) const {
   for (Index parts = std::ssize(spectra); const Index radix : radices_ | std::views::reverse) {
     parts /= radix;
-    pass_of<false>(radix, spectra, parts, roots_.data());
+    join_by(radix, spectra, parts, roots_.data());
   }
 }
 

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "operators/fourier.hpp"
 #include "operators/operator.hpp"
 
@@ -46,9 +48,11 @@ class VaryingBlur : public Operator {
   bool is_stationary() const override { return false; }
 
   Tensor apply(const Tensor& x, const Box& window) const override {
-    Tensor sum = at::zeros({}, x.options().dtype(at::kComplexFloat));
-    for (const auto& [share, transfer] : nodes(window, x.device()))
-      sum = sum + transfer * to_spectrum(share * x);
+    Tensor sum;
+    for (const auto& [share, transfer] : nodes(window, x.device())) {
+      const Tensor part = to_spectrum(share * x);
+      sum = sum.defined() ? sum.addcmul_(part, transfer) : part.mul_(transfer);
+    }
     return from_spectrum(sum, size_of(x));
   }
 
@@ -74,8 +78,21 @@ class VaryingBlur : public Operator {
     return found;
   }
 
-  std::vector<std::pair<Tensor, Tensor>> nodes(const Box& window, at::Device device) const {
-    std::vector<std::pair<Tensor, Tensor>> found;
+  /// Each node's share of the window's pixels, and its transfer function.
+  using Nodes = std::vector<std::pair<Tensor, Tensor>>;
+
+  /// A solve applies the blur to one window many times, so each thread keeps its last.
+  const Nodes& nodes(const Box& window, at::Device device) const {
+    std::unique_lock lock(mutex_);
+    auto& [last_window, last] = last_nodes_[{std::this_thread::get_id(), device.type()}];
+    lock.unlock();
+    if (last_window != window) last = find_nodes(window, device);
+    last_window = window;
+    return last;
+  }
+
+  Nodes find_nodes(const Box& window, at::Device device) const {
+    Nodes found;
     const Box part = window.shifted(-frame_.top, -frame_.left);
     for (const auto& [row, down] : shares(part.top, part.bottom, frame_.rows(), psfs_.size(0))) {
       for (const auto& [col, across] :
@@ -89,6 +106,8 @@ class VaryingBlur : public Operator {
 
   Tensor psfs_;
   Box frame_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<std::thread::id, at::DeviceType>, std::pair<Box, Nodes>> last_nodes_;
 };
 
 }  // namespace

@@ -48,6 +48,9 @@ class Gradient : public Operator {
   explicit Gradient(const Box& domain) : domain_(domain) {}
 
   Size reach() const override { return {1, 1}; }
+  Box typical_pixel() const override {
+    return Box::at(domain_.top + domain_.rows() / 2, domain_.left + domain_.cols() / 2, {1, 1});
+  }
 
   Tensor apply(const Tensor& x, const Box& window) const override {
     const Tensor y = at::empty({2 * x.size(0), x.size(1), x.size(2)}, x.options());

@@ -15,8 +15,7 @@ Index fast_length(Index at_least) {
 }  // namespace
 
 Tensor laplacian_spectrum(Size size, at::Device device) {
-  const Tensor pixel = at::zeros({size.rows, size.cols}, device);
-  pixel[0][0].fill_(1);
+  const Tensor pixel = unit_pixel(at::empty({size.rows, size.cols}, device));
   const auto along = [&](Index axis) { return to_spectrum(pixel - pixel.roll(1, axis)).abs(); };
   return along(0).square_().add_(along(1).square_());
 }

@@ -12,6 +12,13 @@ inline Tensor filter(const Tensor& image, const Tensor& spectrum) {
   return from_spectrum(to_spectrum(image).mul_(spectrum), size_of(image));
 }
 
+/// Zeros in the shape of `like`, but for a 1 at this place in every channel.
+inline Tensor unit_pixel(const Tensor& like, Index row = 0, Index col = 0) {
+  Tensor pixel = at::zeros(like.sizes(), like.options());
+  pixel.select(-1, col).select(-1, row).fill_(1);
+  return pixel;
+}
+
 /// The spectrum of minus the periodic Laplacian, which is the gradient's adjoint times itself.
 Tensor laplacian_spectrum(Size size, at::Device device);
 

@@ -20,6 +20,8 @@ class Operator {
   virtual Index stride() const { return 1; }
   /// Whether it acts alike everywhere, and on each channel by itself.
   virtual bool is_stationary() const { return true; }
+  /// A pixel round which it acts as it does nearly everywhere.
+  virtual Box typical_pixel() const { return Box::of({1, 1}); }
 
   virtual Tensor apply(const Tensor& x, const Box& window) const = 0;
   virtual Tensor adjoint(const Tensor& y, const Box& window) const = 0;

@@ -1,5 +1,6 @@
 #include "operators/spectrum.hpp"
 
+#include <bit>
 #include <cstring>
 #include <map>
 
@@ -127,24 +128,29 @@ TESSERA_WIDEST_SIMD void from_bands(const Strip strip, std::span<Lanes> line) {
     copy_row(strip.pixels + row * cols, &line[row], strip.width);
 }
 
-/// Between the order of Lanes and that of complex numbers, in place.
-template <bool ToComplex>
-TESSERA_WIDEST_SIMD void reorder(std::span<Lanes> band) {
+using Paired = std::array<float, 2 * lanes>;
+
+/// From the order of Lanes to that of complex numbers, in place.
+TESSERA_WIDEST_SIMD void pair_up(std::span<Lanes> band) {
   for (Lanes& element : band) {
-    Lanes apart;
-    std::array<float, 2 * lanes> paired;
-    std::memcpy(ToComplex ? static_cast<void*>(&apart) : &paired, &element, sizeof element);
+    Paired paired;
 #pragma omp simd
     for (Index i = 0; i < lanes; ++i) {
-      if constexpr (ToComplex) {
-        paired[2 * i] = apart.re[i];
-        paired[2 * i + 1] = apart.im[i];
-      } else {
-        apart.re[i] = paired[2 * i];
-        apart.im[i] = paired[2 * i + 1];
-      }
+      paired[2 * i] = element.re[i];
+      paired[2 * i + 1] = element.im[i];
     }
-    std::memcpy(&element, ToComplex ? static_cast<void*>(&paired) : &apart, sizeof element);
+    element = std::bit_cast<Lanes>(paired);
+  }
+}
+
+TESSERA_WIDEST_SIMD void unpair(std::span<Lanes> band) {
+  for (Lanes& element : band) {
+    const auto paired = std::bit_cast<Paired>(element);
+#pragma omp simd
+    for (Index i = 0; i < lanes; ++i) {
+      element.re[i] = paired[2 * i];
+      element.im[i] = paired[2 * i + 1];
+    }
   }
 }
 
@@ -186,7 +192,7 @@ Tensor to_spectrum(const Tensor& image) {
   for_each_strip(image.contiguous(), spectrum, to_bands);
   for_each_band(spectrum, size.cols, [&](std::span<Lanes> band) {
     fft_of(size.cols).forward(band);
-    reorder</*ToComplex=*/true>(band);
+    pair_up(band);
   });
   return spectrum;
 }
@@ -196,7 +202,7 @@ Tensor from_spectrum(const Tensor& spectrum, Size size) {
     return at::fft_irfft2(spectrum, at::IntArrayRef{size.rows, size.cols});
   const Tensor bands = spectrum.contiguous();
   for_each_band(bands, size.cols, [&](std::span<Lanes> band) {
-    reorder</*ToComplex=*/false>(band);
+    unpair(band);
     fft_of(size.cols).backward(band);
   });
   Tensor image = planes_like(bands, size, at::kFloat);

@@ -111,7 +111,7 @@ Index choose_halo(const Plan& plan, const Posterior& posterior, bool has_lost_pi
   const Index reach = optics.reach().longest();
   const Index usual = halo_for(optics.reach());
   const Index most = 2 * usual + 64;
-  if (plan.method == Method::cycles) return round_up(usual, optics.stride());
+  if (plan.method == Method::cycles || plan.is_langevin()) return round_up(usual, optics.stride());
 
   const Tensor tie = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device())
                                           : posterior.prior.weight.rsqrt();
@@ -121,8 +121,10 @@ Index choose_halo(const Plan& plan, const Posterior& posterior, bool has_lost_pi
   if (!plan.denoises && !has_lost_pixels && posterior.is_even() && optics.stride() == 1) {
     // Along the frame's edge it fades more slowly than can be measured inside.
     const Index least = std::min(std::max<Index>({16, 3 * reach, ceil_index(halo)}), most);
-    return posterior.layout->comm().ask_root(
-        [&] { return std::max(least, halo_for_fading(optics, sharpness, chain_tolerance, most)); });
+    const Index widest = std::min(most, reach + posterior.tiling().domain().size().longest());
+    return posterior.layout->comm().ask_root([&] {
+      return std::max(least, halo_for_fading(optics, sharpness, chain_tolerance, widest));
+    });
   }
   if (!plan.denoises) halo = std::max({halo, 32.0, 8 / scalar(sharpness.min())});
   return round_up(std::clamp(ceil_index(halo), usual, most), optics.stride());

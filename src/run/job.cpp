@@ -27,8 +27,7 @@ void check_outputs(const Options& o) {
     require(fs::absolute(outputs[0]) != fs::absolute(hdf5_behind(o.output)),
             "--checkpoint {}: that is the output's name", o.checkpoint);
     std::ranges::copy(files_of(o.output), std::back_inserter(outputs));
-    for (const char* ending : {"preview.png", "regions.csv", "trace.nc"})
-      outputs.push_back(companion(o.output, ending));
+    std::ranges::copy(companions_of(o.output), std::back_inserter(outputs));
   }
   check_not_among(outputs, input_files(o));
 }
@@ -139,7 +138,7 @@ class Job {
     double seconds = seconds_to_launch + clock_.seconds();
     for (Stage& stage : stages_) seconds += stage.sampling->rehearse();
     const auto values = static_cast<double>(posterior.channels() * problem_.geometry.output.area());
-    constexpr double seconds_to_deliver_a_value = 2.8e-7;
+    const double seconds_to_deliver_a_value = trial_ ? 5e-7 : 2.4e-7;
     seconds += seconds_to_deliver_a_value * values / (comm_.size() * posterior.machine().threads());
     reporter_.say(
         "Dry run: the inputs are fine. The job needs about {} of memory for each rank, {} of disk, "

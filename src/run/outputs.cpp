@@ -12,6 +12,11 @@ fs::path companion(const fs::path& output, const std::string& ending) {
   return fs::path(output).replace_extension(ending);
 }
 
+std::vector<fs::path> companions_of(const fs::path& output) {
+  return {companion(output, "preview.png"), companion(output, "regions.csv"),
+          companion(output, "trace.nc")};
+}
+
 std::vector<fs::path> images_beside(const fs::path& output) {
   std::vector<fs::path> files;
   if (const Format format = format_of(output); format == Format::tiff || format == Format::npy) {

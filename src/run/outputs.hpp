@@ -20,5 +20,7 @@ std::vector<fs::path> images_beside(const fs::path& output);
 std::vector<fs::path> files_of(const fs::path& output);
 /// A file that goes with an output: out.fits has out.preview.png.
 fs::path companion(const fs::path& output, const std::string& ending);
+/// All that a restoration may write.
+std::vector<fs::path> companions_of(const fs::path& output);
 
 }  // namespace tessera

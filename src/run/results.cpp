@@ -69,12 +69,12 @@ Results::Images Results::images_of(const Summary& summary, const Tensor& half_wi
 
 void Results::produce(const std::function<void(const Tile&, const Images&)>& use) {
   const Layout& layout = *problem_.posterior.layout;
-  const Summariser summarise(sampling_);
+  const Summariser summarise(sampling_, /*with_cues=*/calibration_.has_value());
   const double raw = normal_quantile(problem_.options.level);
   FitCheck fit(problem_.geometry.output);
   std::optional<RegionSums> sums;
   std::optional<Windows> labels;
-  if (problem_.regions) {
+  if (problem_.regions && calibration_) {
     sums.emplace(*problem_.regions, 2 * problem_.posterior.channels());
     labels.emplace(problem_.regions->numbers, layout, with_halo(layout.tiling(), 1)).fetch();
   }
@@ -91,8 +91,8 @@ void Results::produce(const std::function<void(const Tile&, const Images&)>& use
     use(tile, images_of(summary, half_width));
   });
   figures_.update(fit.figures(layout.comm()));
-  if (!sums) return;
-  const Tensor totals = sums->total();
+  if (!problem_.regions) return;
+  const Tensor totals = sums ? sums->total() : Tensor();
   layout.comm().on_root([&] { regions_ = tabulate_regions(totals); });
 }
 
@@ -178,8 +178,8 @@ void Results::write(const Json& timings, const Reporter& reporter,
     if (regions_.defined()) write_table(whole, "regions", regions_, region_columns);
   });
   comm.on_root([&] {
-    for (const char* ending : {"regions.csv", "trace.nc"}) {
-      if (replaces_a_result) fs::remove(companion(output, ending));
+    if (replaces_a_result) {
+      for (const fs::path& file_beside : companions_of(output)) fs::remove(file_beside);
     }
     write_preview(open_result(output), companion(output, "preview.png"));
     if (regions_.defined()) write_whole(companion(output, "regions.csv"), to_csv(regions_));

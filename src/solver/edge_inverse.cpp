@@ -11,15 +11,15 @@ constexpr double worst_condition = 2e3;
 }  // namespace
 
 EdgeInverse::EdgeInverse(const LinearMap& system, const Tensor& like, const Box& strip,
-                         const Box& unknown, const Box& sources)
-    : is_upright_(strip.rows() > strip.cols()) {
+                         const Box& unknown, const Margin& sources)
+    : is_upright_(sources.is_upright) {
   const auto lines_in = [&](const Box& part) {
     return is_upright_ ? Lines{part.left - strip.left, part.cols()}
                        : Lines{part.top - strip.top, part.rows()};
   };
   unknown_ = lines_in(unknown);
-  sources_ = lines_in(sources & unknown);
-  const Index frequencies = strip.size().longest() / 2 + 1;
+  sources_ = lines_in(sources.box & unknown);
+  const Index frequencies = lines_of(like, unknown_).size(2) / 2 + 1;
   if (like.size(0) * unknown_.count * unknown_.count * frequencies > most_entries) return;
 
   const Index middle = is_upright_ ? unknown.top - strip.top + unknown.rows() / 2

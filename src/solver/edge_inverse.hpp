@@ -5,14 +5,20 @@
 
 namespace tessera {
 
+/// A band along one side of a window.
+struct Margin {
+  Box box;
+  bool is_upright;
+};
+
 /// Solves a symmetric system on a strip that acts alike all along it. Each frequency along the
 /// strip is a small dense system across it, and those are inverted once.
 class EdgeInverse {
  public:
   /// `system` acts on images like `like`, over `strip`, and is probed across the middle of
-  /// `unknown`. Right-hand sides are zero outside `sources`, which runs the strip's length.
+  /// `unknown`. Right-hand sides are zero outside `sources`.
   EdgeInverse(const LinearMap& system, const Tensor& like, const Box& strip, const Box& unknown,
-              const Box& sources);
+              const Margin& sources);
 
   /// False if the matrices would be too large, or too ill-conditioned.
   bool is_usable() const { return inverses_.defined(); }

@@ -19,7 +19,7 @@ Tensor tails_of(const Tensor& energy) {
 Index halo_for_fading(const Operator& optics, const Tensor& tie_over_noise, double tolerance,
                       Index most) {
   const Box box = fast_window(Box::of({2 * most, 2 * most}), 1);
-  const Tensor pixel = reframe(at::ones_like(tie_over_noise), Box::of({1, 1}), box, 0);
+  const Tensor pixel = unit_pixel(tie_over_noise.expand({-1, box.rows(), box.cols()}));
   const Tensor from_data = tie_over_noise * to_spectrum(optics.adjoint(pixel, box));
   const Tensor precision =
       from_data.abs().square_() + laplacian_spectrum(box.size(), pixel.device());

@@ -4,8 +4,8 @@
 
 #include "factors/likelihood.hpp"
 #include "operators/fourier.hpp"
-#include "operators/operator.hpp"
 #include "solver/edge_inverse.hpp"
+#include "solver/quadratic.hpp"
 
 namespace tessera {
 
@@ -25,13 +25,6 @@ struct Window {
 struct Solution {
   Tensor x;      ///< On the window.
   Tensor model;  ///< The optics applied to it, where the data are seen.
-};
-
-/// weight / 2 * |D x - target|^2.
-struct Quadratic {
-  const Operator* op;
-  Tensor weight;
-  Tensor target;
 };
 
 /// Minimises the data's misfit plus other quadratics on one window. With noise added to every
@@ -56,15 +49,15 @@ class GaussianSolver {
  private:
   Tensor tapered(const Tensor& residual, const Window& window) const;
   Tensor data_spectrum(const Tensor& like, const Box& window) const;
-  Tensor image_spectrum(const Operator& op, const Tensor& like, const Window& window) const;
+  Tensor image_spectrum(const Operator& op, const Tensor& like, const Box& window) const;
 
   Tensor periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
-                          const Window& window) const;
-  Tensor iterate(const std::vector<Quadratic>& terms, const Tensor& residual, const Window& window,
+                          const Box& window) const;
+  Tensor iterate(const std::vector<Quadratic>& terms, const Tensor& residual, const Box& window,
                  Index pixels) const;
   /// The change in x if the window were periodic, from the other terms' descent and the misfit.
   Tensor one_pass(const std::vector<Quadratic>& terms, const Tensor& others, const Tensor& misfit,
-                  const Window& window) const;
+                  const Box& window) const;
 
   /// The problem that is left on a part of a window.
   struct Patch {
@@ -76,7 +69,7 @@ class GaussianSolver {
   /// It covers at least `around`, and has a residual only in `wrong`. The last term is the data's.
   Patch patch_of(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
                  const Box& wrong, const Box& around) const;
-  const EdgeInverse& edge_inverse(const Patch& strip, const Box& frame, const Box& wrong) const;
+  const EdgeInverse& edge_inverse(const Patch& strip, const Box& frame, const Margin& wrong) const;
   /// False if they cannot be mended.
   bool mend_edges(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window) const;
 

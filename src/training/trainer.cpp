@@ -17,18 +17,6 @@ namespace {
 constexpr double validation_level = 25 / 255.0;
 constexpr Index batches_per_pool = 32;
 
-Weights random_weights(Index channels, NoiseKey key) {
-  Weights weights;
-  for (const auto& [name, shape] : BuiltinNetwork::weight_shapes(channels)) {
-    const Index fan_in = shape[1] * shape[2] * shape[3];
-    const bool ends_a_branch = name.ends_with(".2.weight") || name == "tail.weight";
-    const double deviation = (ends_a_branch ? 0.05 : 0.8) / std::sqrt(static_cast<double>(fan_in));
-    weights.tensors[name] =
-        deviation * (key / name).normal(1, Box::of({shape[0], fan_in}), at::kCPU).reshape(shape);
-  }
-  return weights;
-}
-
 Weights own_weights(const std::string& name, Index channels) {
   return reading(name, [&] {
     Weights weights = name == "builtin" ? parse_weights(builtin_file(channels == 3))
@@ -119,8 +107,9 @@ class Trainer {
 
   Weights starting_state() {
     if (!fs::exists(checkpoint_)) {
-      return options_.from.empty() ? random_weights(options_.channels, key_)
-                                   : own_weights(options_.from, options_.channels);
+      return options_.from.empty()
+                 ? UNet::random_weights(BuiltinNetwork::shape(options_.channels), key_)
+                 : own_weights(options_.from, options_.channels);
     }
     Weights state = own_weights(checkpoint_, options_.channels);
     require(state.metadata["recipe"] == recipe(),

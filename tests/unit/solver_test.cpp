@@ -142,6 +142,23 @@ TEST(XStep, MendedAlongTheFramesEdgesAgreesWithIteration) {
   }
 }
 
+TEST(XStep, IsMendedWhereAMarginIsDeeperThanItsEdgeIsLong) {
+  const Box frame = Box::of({1800, 80});
+  const Box domain = frame.grown({1, 2});
+  const Box box = fast_window(domain, 1);
+  const OperatorPointer gradient = make_gradient(domain);
+  const GaussianSolver solver(make_blur(lopsided_psf()), 1e-5);
+  const Tensor one = at::ones({1, 1, 1}, machine().device());
+  const GaussianData data{random_image(1, box, 0), 0.1 * one,
+                          reframe(one.expand({1, frame.rows(), frame.cols()}), frame, box, 0)};
+  const auto solve = [&](std::optional<Box> even) {
+    const std::vector<Quadratic> terms{{gradient.get(), one, random_image(2, box, 1)}};
+    return crop(solver.solve(random_image(1, box, 2), terms, data, {box, domain, even, 16}).x, box,
+                domain);
+  };
+  EXPECT_LT(largest_difference(solve(frame), solve(std::nullopt)), 0.03);
+}
+
 TEST(XStep, KeepsItsToleranceWithTheHaloForItsFading) {
   constexpr double tolerance = 0.01;
   const OperatorPointer optics = make_blur(lopsided_psf());

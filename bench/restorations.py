@@ -1,0 +1,78 @@
+"""Restorations of random crops under random blur, gaps and noise, each beside its truth."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import Case, camera_shake, gaussian, observe
+from PIL import Image
+from safetensors.numpy import save_file
+from scipy.ndimage import gaussian_filter
+
+SIDE, MARGIN = 256, 16
+
+
+def between(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def random_scene(photo: Path, rng: np.random.Generator) -> np.ndarray:
+    """A reduced crop. Half of them look like film: softer, with more contrast, and grainy."""
+    image = Image.open(photo).convert("L")
+    zoom = between(rng, 1, min(image.size) / SIDE)
+    size = round(image.width / zoom), round(image.height / zoom)
+    pixels = np.asarray(image.resize(size, Image.Resampling.LANCZOS)) / 255
+    corners = rng.integers(0, np.subtract(pixels.shape, SIDE - 1), (2, 2))
+    crops = [pixels[top : top + SIDE, left : left + SIDE] for top, left in corners]
+    scene = max(crops, key=lambda crop: float(np.abs(np.diff(crop)).mean()))
+    if rng.random() < 0.5:
+        scene = gaussian_filter(scene, rng.uniform(0, 0.6))
+        stretched = (scene - scene.min()) / (np.ptp(scene) + 0.1)
+        grain = gaussian_filter(rng.normal(size=scene.shape), rng.uniform(0, 0.7))
+        scene = (scene + stretched) / 2 + between(rng, 0.003, 0.02) * grain / grain.std()
+    return np.rot90(scene.clip(0), rng.integers(4))[None]
+
+
+def random_case(scene: np.ndarray, seed: int, rng: np.random.Generator) -> Case:
+    peak, psf, noise, lost, binning = [
+        (1, gaussian(between(rng, 1, 3)), between(rng, 0.015, 0.08), 0, 1),
+        (1, camera_shake(1000 + seed, rng.choice([13, 19, 25])), between(rng, 0.005, 0.03), 0, 1),
+        (1, None, between(rng, 0.01, 0.05), rng.uniform(0.5, 0.9), 1),
+        (1, gaussian(between(rng, 0.5, 1.3)), between(rng, 0.005, 0.03), 0, 2),
+        (between(rng, 15, 150), gaussian(between(rng, 1, 2.2)), None, 0, 1),
+    ][seed % 5]
+    return observe(peak * scene, psf, noise, lost, binning, MARGIN, seed)
+
+
+def write_restoration(photo: Path, seed: int, output: Path) -> None:
+    rng = np.random.default_rng(seed)
+    case = random_case(random_scene(photo, rng), seed, rng)
+    draws = rng.choice([2, 3, 4]) if rng.random() < 0.2 else 8
+    with tempfile.TemporaryDirectory() as folder:
+        result = case.restore(Path(folder), "--draws", draws, "--no-calibration", "--threads", 1)
+    mean = result["mean"]
+    images = {
+        "truth": case.truth,
+        "mean": mean,
+        "variance": result["std"] ** 2,
+        "noise_variance": np.full_like(mean, case.noise**2) if case.noise else mean.clip(1),
+        "residual": result["residual"],
+    }
+    save_file({name: np.ascontiguousarray(image, "f4") for name, image in images.items()}, output)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, nargs="+", help=f"at least {SIDE} pixels a side")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a folder")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 700), help="from, and up to")
+    arguments = parser.parse_args()
+    arguments.output.mkdir(exist_ok=True)
+    for seed in range(*arguments.seeds):
+        photo = arguments.photos[seed % len(arguments.photos)]
+        write_restoration(photo, seed, arguments.output / f"{seed}.safetensors")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Time per value of a sweep with total variation on one core, beside a pair of FFTs in PyTorch."""
+
+import tempfile
+import timeit
+from pathlib import Path
+
+import numpy as np
+import torch
+from common import camera_shake, gaussian, observe, tessera
+
+MARGIN = 32
+
+
+def fft_pair_seconds(side: int = 512) -> float:
+    image = torch.randn(side, side)
+    times = timeit.repeat(lambda: torch.fft.irfft2(torch.fft.rfft2(image)), number=1, repeat=200)
+    return min(times) / image.numel()
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    print("| Image | PSF | ns a value | FFT pair | Sweep in FFT pairs |")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for channels, side, draws in ((1, 1024, 100), (3, 1024, 50), (1, 2048, 40), (1, 4096, 15)):
+            wide = side + 2 * MARGIN
+            tessera("simulate", "--size", f"{wide}x{wide}", "-o", folder / "scene.npy")
+            scene = np.load(folder / "scene.npy").clip(max=1)
+            planes = np.stack([np.rot90(scene, turn) for turn in range(channels)])
+            for label, psf in (("Gaussian", gaussian(2)), ("Shake", camera_shake(0))):
+                result = observe(planes, psf, 0.02, margin=MARGIN).restore(
+                    folder, "--prior", "tv", "--draws", draws, "--burn-in", 0, "--threads", 1
+                )
+                sweep = result["timings"]["sampling"] / (len(result["trace"]) * result["mean"].size)
+                pair = fft_pair_seconds()
+                figures = f"{1e9 * sweep:.1f} | {1e9 * pair:.1f} | {sweep / pair:.1f}"
+                print(f"| {channels} x {side} x {side} | {label} | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+add_executable(train_errors train_errors.cpp)
+target_link_libraries(train_errors PRIVATE tessera_core tessera_internals)
+target_precompile_headers(train_errors REUSE_FROM tessera_core)

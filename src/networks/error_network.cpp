@@ -1,0 +1,48 @@
+#include "networks/error_network.hpp"
+
+#include "base/filters.hpp"
+
+namespace tessera {
+namespace {
+
+constexpr Index planes_seen = 8;
+
+UNet float_unet(const Weights& weights, at::Device device) {
+  Parameters parameters(weights, {device, at::kFloat});
+  return UNet(parameters);
+}
+
+}  // namespace
+
+const UNet::Shape ErrorNetwork::shape{4 * planes_seen + 1, {24, 32, 48}, 4};
+
+Tensor ErrorNetwork::features(const Evidence& evidence) {
+  const Tensor& mean = evidence.mean;
+  const Tensor variance = evidence.variance.add(evidence.noise_variance, square(0.02)) + 1e-30;
+  const Tensor near = smooth(variance, 1).sqrt_();
+  const Tensor wide = smooth(variance, 5).sqrt_();
+  const auto size = [&](const Tensor& deviation) { return (deviation / wide).add_(0.03).log_(); };
+  const auto detail = [&](const Tensor& around, double gain) {
+    const Tensor step = (mean - around).div_(wide).mul_(gain);
+    return step.abs().log1p_().copysign_(step);
+  };
+  const Tensor& residual = evidence.residual;
+  return at::stack({size(variance.sqrt()), size(near), size(evidence.noise_variance.sqrt()),
+                    detail(box_mean(mean, 1), 2), detail(smooth(mean, 2), 1),
+                    detail(smooth(mean, 5), 0.5), residual.nan_to_num(0).clamp_(-6, 6) / 2,
+                    residual.isnan().to(at::kFloat) - 0.5, 1.5 * (near + wide)},
+                   1);
+}
+
+ErrorNetwork::ErrorNetwork(const Weights& weights, at::Device device)
+    : unet_(float_unet(weights, device)) {}
+
+Tensor ErrorNetwork::operator()(const Tensor& features) const {
+  const Tensor seen = at::pixel_unshuffle(features.slice(1, 0, planes_seen), 2);
+  // A constant plane stands in for biases.
+  const Tensor logarithm = unet_(at::constant_pad_nd(seen, {0, 0, 0, 0, 0, 1}, 1));
+  // Bounded, since an image unlike any in training may give anything.
+  return at::pixel_shuffle(logarithm, 2).squeeze(1).clamp(-3, 3).exp() * features.select(1, -1);
+}
+
+}  // namespace tessera

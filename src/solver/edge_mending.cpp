@@ -1,0 +1,84 @@
+#include "solver/gaussian_solver.hpp"
+
+namespace tessera {
+namespace {
+
+/// The parts of the window that lie beyond each edge of the frame that is near its core.
+std::vector<Margin> margins_of(const Window& window) {
+  const Box& box = window.box;
+  const Box& even = window.even.value();
+  const Box near = window.core.grown(window.halo);
+  std::vector<Margin> margins;
+  if (near.top < even.top) margins.push_back({{box.top, box.left, even.top, box.right}, false});
+  if (near.bottom > even.bottom)
+    margins.push_back({{even.bottom, box.left, box.bottom, box.right}, false});
+  if (near.left < even.left) margins.push_back({{box.top, box.left, box.bottom, even.left}, true});
+  if (near.right > even.right)
+    margins.push_back({{box.top, even.right, box.bottom, box.right}, true});
+  return margins;
+}
+
+/// Where two margins, grown by `halo`, cross.
+std::vector<Box> corners_of(const std::vector<Margin>& margins, Index halo) {
+  std::vector<Box> corners;
+  for (const Margin& a : margins) {
+    for (const Margin& b : margins) {
+      if (a.is_upright && !b.is_upright) corners.push_back(a.box.grown(halo) & b.box.grown(halo));
+    }
+  }
+  return corners;
+}
+
+}  // namespace
+
+GaussianSolver::Patch GaussianSolver::patch_of(const Tensor& x, std::vector<Quadratic> terms,
+                                               const Window& window, const Box& wrong,
+                                               const Box& around) const {
+  const Box box = fast_window_within(around & window.box, window.box);
+  for (Quadratic& term : terms) {
+    if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, box);
+    term.target = crop(term.target, window.box, box);
+  }
+  const Box usable = box.grown({-optics_->reach().rows, -optics_->reach().cols});
+  terms.back().weight = reframe(crop(terms.back().weight, box, usable), usable, box, 0);
+  const Tensor part = crop(x, window.box, box);
+  const Box kept = wrong & box;
+  return {box, part, terms, reframe(crop(descent(terms, part, box), box, kept), kept, box, 0)};
+}
+
+const EdgeInverse& GaussianSolver::edge_inverse(const Patch& strip, const Box& frame,
+                                                const Margin& wrong) const {
+  const Box& box = strip.box;
+  const Box unknown = frame.grown(optics_->reach()) & box;
+  const auto within = [&](const Box& other) { return (other & box).shifted(-box.top, -box.left); };
+  const std::scoped_lock lock(mutex_);
+  return edge_inverses_
+      .try_emplace({within(box), within(frame), within(wrong.box)}, system_of(strip.terms, box),
+                   strip.residual, box, unknown, wrong)
+      .first->second;
+}
+
+/// One pass takes the margins to have readings, so it leaves a residual there and within the
+/// optics' reach of them. A solve on a strip along each edge removes it, but for the corners.
+bool GaussianSolver::mend_edges(const Tensor& x, const std::vector<Quadratic>& terms,
+                                const Window& window) const {
+  const Size reach = optics_->reach();
+  const auto mend = [&](const Patch& patch) {
+    patch.x.add_(iterate(patch.terms, patch.residual, patch.box, x.numel()));
+  };
+  const std::vector<Margin> margins = margins_of(window);
+  const std::vector<Box> corners = corners_of(margins, window.halo);
+  for (const auto& [margin, is_upright] : margins) {
+    const Box wrong = margin.grown({reach.rows + 1, reach.cols + 1});
+    const Patch strip = patch_of(x, terms, window, wrong, margin.grown(window.halo));
+    const EdgeInverse& inverse = edge_inverse(strip, window.even.value(), {wrong, is_upright});
+    if (!inverse.is_usable() && !corners.empty()) return false;
+    inverse.is_usable() ? inverse.add_solution(strip.residual, strip.x) : mend(strip);
+  }
+  for (const Box& corner : corners)
+    mend(
+        patch_of(x, terms, window, corner, corner.grown({2 * reach.rows + 1, 2 * reach.cols + 1})));
+  return true;
+}
+
+}  // namespace tessera
