@@ -22,7 +22,7 @@ def main() -> None:
     print("| Image | PSF | ns a value | FFT pair | Sweep in FFT pairs |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for channels, side, draws in ((1, 1024, 100), (3, 1024, 50), (1, 2048, 40), (1, 4096, 15)):
+        for channels, side, draws in ((1, 1024, 250), (3, 1024, 250), (1, 2048, 100)):
             wide = side + 2 * MARGIN
             tessera("simulate", "--size", f"{wide}x{wide}", "-o", folder / "scene.npy")
             scene = np.load(folder / "scene.npy").clip(max=1)

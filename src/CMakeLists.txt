@@ -39,7 +39,9 @@ target_precompile_headers(tessera_core PRIVATE
 set_source_files_properties(
   grid/philox.cpp grid/philox_avx2.cpp operators/batched_fft.cpp operators/spectrum.cpp networks/winograd.cpp
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-set_property(SOURCE grid/philox_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+# Its chains of arithmetic are long, and GCC interleaves them only if asked.
+set_property(SOURCE grid/philox_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
+  -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
 if(TESSERA_CUDA)
   add_library(tessera_cuda STATIC grid/philox.cu)
   set_target_properties(tessera_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -238,9 +238,8 @@ def test_a_region_takes_the_psfs_of_its_own_place():
         (128, {"psf": gaussian(1), "noise": 0}, 32),
         (128, {"noise": 0.4}, 19),
         (160, {"psf": gaussian(1), "noise": 0.01, "binning": 4}, 23),
-        (80, {"psf": gaussian(4), "noise": 0.01}, 17),
     ],
-    ids=["no noise", "heavy noise", "four times", "PSF wider than the image"],
+    ids=["no noise", "heavy noise", "four times"],
 )
 def test_extreme_cases(side, settings, least_psnr):
     case = observe(photo(side), **settings)
@@ -248,6 +247,17 @@ def test_extreme_cases(side, settings, least_psnr):
     assert (
         psnr(result["mean"], case.truth) > least_psnr and covered(result, case.truth).mean() > 0.6
     )
+
+
+def test_a_psf_wider_than_the_image():
+    """The pixels of so small an image err together, so coverage takes several."""
+    inside = []
+    for corner in (28, 88, 148):
+        case = observe(photo()[:, corner : corner + 80, corner : corner + 80], gaussian(4), 0.01)
+        result = case.restore(Path(), "--draws", 4)
+        assert psnr(result["mean"], case.truth) > psnr(case.observed, case.truth)
+        inside.append(covered(result, case.truth).mean())
+    assert np.mean(inside) > 0.7, inside
 
 
 @pytest.mark.parametrize("shape", [(33, 47), (1, 64), (5, 20, 21)])

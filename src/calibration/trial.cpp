@@ -11,7 +11,7 @@ namespace {
 /// Past this many, more draws change the widths too little to pay for.
 constexpr Index most_trial_draws = 32;
 /// Patches that only resemble a photograph were found to be about this much easier than it is.
-constexpr double allowance_for_other_images = 1.1;
+constexpr double allowance_for_other_images = 1.13;
 /// Users look at edges, so the steepest tenth of the truth counts this many times over.
 constexpr double importance_of_edges = 3;
 /// A hole's pixels err together, so a few holes give a fit no more to go on than a few pixels

@@ -15,7 +15,8 @@ Tensor sums_of(const Tile& tile, const Tensor& misfit, const Field& image, const
   const Tensor steps = values.diff(1, 2).flatten();
   const Tensor sums = at::zeros({sums_per_layer}, values.options());
   sums.narrow(0, squares, 2).copy_(misfit);
-  sums[differences].copy_(at::dot(steps, steps) + 0 * values.sum());  // The sum shows any NaN.
+  // This shows any NaN, even in a tile one pixel wide.
+  sums[differences].copy_(at::dot(steps, steps) + 0 * values.select(2, 0).sum());
   sums[pixels].fill_(steps.numel());
   for (Index probe = 0; probe < Trace::probes; ++probe) {
     const Box pixel = Trace::probe_at(probe, image.layout().tiling().frame());

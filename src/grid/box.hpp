@@ -70,6 +70,18 @@ inline Tensor crop(const Tensor& image, const Box& whole, const Box& part) {
   return image.narrow(-2, view.top, view.rows()).narrow(-1, view.left, view.cols());
 }
 
+/// Fills an image that covers `whole`, but for what it has of `part`.
+inline void fill_outside(const Tensor& image, const Box& whole, const Box& part, double value) {
+  const Box kept = whole & part;
+  if (kept.empty()) return void(image.fill_(value));
+  for (const Box& side : {Box{whole.top, whole.left, kept.top, whole.right},
+                          Box{kept.bottom, whole.left, whole.bottom, whole.right},
+                          Box{kept.top, whole.left, kept.bottom, kept.left},
+                          Box{kept.top, kept.right, kept.bottom, whole.right}}) {
+    if (!side.empty()) crop(image, whole, side).fill_(value);
+  }
+}
+
 /// An image that covers `from`, cut and padded with `fill` to cover `to`.
 inline Tensor reframe(const Tensor& image, const Box& from, const Box& to, double fill) {
   if (from.contains(to)) return crop(image, from, to);

@@ -4,7 +4,7 @@
 
 #include "grid/philox.hpp"
 
-// Compilers do not find the one instruction that Philox needs, and take three times as long.
+// Compilers do not find the one instruction that Philox needs, and take twice as long.
 
 namespace tessera::philox {
 namespace {

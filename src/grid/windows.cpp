@@ -105,7 +105,7 @@ Tensor Windows::operator[](Index window) const {
   const Box& whole = box(window);
   const Size size = whole.coarsened(field_->stride()).size();
   Tensor values = at::empty({field_->channels(), size.rows, size.cols}, layout.machine().device());
-  if (!layout.tiling().domain().contains(whole)) values.fill_(outside_);
+  fill_outside(values, whole, layout.tiling().domain(), outside_);
   for (const Pin& pin : graph_.pins_of_edge[window]) {
     const bool mine = pin.owner == layout.comm().rank();
     crop(values, whole, pin.box)

@@ -54,30 +54,36 @@ class Gradient : public Operator {
 
   Tensor apply(const Tensor& x, const Box& window) const override {
     const Tensor y = at::empty({2 * x.size(0), x.size(1), x.size(2)}, x.options());
-    if (!domain_.contains(window)) y.zero_();
-    const Tensor inside = crop(x, window, window & domain_);
     for (const Index axis : {1, 2}) {
-      y.chunk(2)[axis - 1].select(axis, -1).zero_();
-      Tensor differences = direction(y, axis, window);
-      at::sub_out(differences, inside.slice(axis, 1), inside.slice(axis, 0, -1));
+      const Box from = sources(axis, window);
+      const Tensor direction = y.chunk(2)[axis - 1];
+      fill_outside(direction, window, from, 0);
+      Tensor differences = crop(direction, window, from);
+      at::sub_out(differences, crop(x, window, next(axis, from)), crop(x, window, from));
     }
     return y;
   }
 
   Tensor adjoint(const Tensor& y, const Box& window) const override {
-    const Tensor x = at::zeros({y.size(0) / 2, y.size(1), y.size(2)}, y.options());
-    const Tensor inside = crop(x, window, window & domain_);
+    const Tensor x = at::empty({y.size(0) / 2, y.size(1), y.size(2)}, y.options());
+    fill_outside(x, window, next(1, sources(1, window)), 0);
     for (const Index axis : {1, 2}) {
-      const Tensor differences = direction(y, axis, window);
-      inside.slice(axis, 1).add_(differences);
-      inside.slice(axis, 0, -1).sub_(differences);
+      const Box from = sources(axis, window);
+      const Tensor differences = crop(y.chunk(2)[axis - 1], window, from);
+      const Tensor ahead = crop(x, window, next(axis, from));
+      axis == 1 ? ahead.copy_(differences) : ahead.add_(differences);
+      crop(x, window, from).sub_(differences);
     }
     return x;
   }
 
  private:
-  Tensor direction(const Tensor& y, Index axis, const Box& window) const {
-    return crop(y.chunk(2)[axis - 1], window, window & domain_).slice(axis, 0, -1);
+  static Box next(Index axis, const Box& box) { return box.shifted(2 - axis, axis - 1); }
+  /// The pixels that have a next one along this axis.
+  Box sources(Index axis, const Box& window) const {
+    Box box = window & domain_;
+    --(axis == 1 ? box.bottom : box.right);
+    return box;
   }
 
   Box domain_;

@@ -121,10 +121,11 @@ Index choose_halo(const Plan& plan, const Posterior& posterior, bool has_lost_pi
   if (!plan.denoises && !has_lost_pixels && posterior.is_even() && optics.stride() == 1) {
     // Along the frame's edge it fades more slowly than can be measured inside.
     const Index least = std::min(std::max<Index>({16, 3 * reach, ceil_index(halo)}), most);
+    // Only the few pixels by a seam have all of its error.
+    constexpr double tolerance = 4 * chain_tolerance;
     const Index widest = std::min(most, reach + posterior.tiling().domain().size().longest());
-    return posterior.layout->comm().ask_root([&] {
-      return std::max(least, halo_for_fading(optics, sharpness, chain_tolerance, widest));
-    });
+    return posterior.layout->comm().ask_root(
+        [&] { return std::max(least, halo_for_fading(optics, sharpness, tolerance, widest)); });
   }
   if (!plan.denoises) halo = std::max({halo, 32.0, 8 / scalar(sharpness.min())});
   return round_up(std::clamp(ceil_index(halo), usual, most), optics.stride());

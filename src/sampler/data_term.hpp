@@ -51,7 +51,8 @@ class DataTerm {
 
 /// Adds the noise that turns a minimum into a draw.
 inline void perturb(Tensor& target, const Tensor& deviation, NoiseKey key, const Box& window) {
-  target = target.addcmul(deviation, key.normal_like(target, window));
+  Tensor noise = key.normal_like(target, window);
+  target = at::addcmul_out(noise, target, deviation, noise);
 }
 
 }  // namespace tessera

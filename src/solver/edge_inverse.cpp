@@ -5,8 +5,8 @@ namespace {
 
 /// Past this, the matrices cost more to make and to keep than iterating does.
 constexpr Index most_entries = 1 << 22;
-/// Past this, solving edge by edge leaves errors in the corners that reach too far to mend.
-constexpr double worst_condition = 2e3;
+/// Probing rounds to float32, and this magnifies that.
+constexpr double worst_condition = 2e4;
 
 }  // namespace
 
@@ -49,7 +49,9 @@ Tensor EdgeInverse::lines_of(const Tensor& image, Lines lines) const {
 
 void EdgeInverse::add_solution(const Tensor& right, const Tensor& x) const {
   const Tensor sources = at::fft_rfft(lines_of(right, sources_));
-  const Tensor solution = (inverses_ * sources.transpose(0, 1).unsqueeze(2)).sum(0);
+  const Tensor solution = inverses_[0] * sources.narrow(1, 0, 1);
+  for (Index line = 1; line < sources_.count; ++line)
+    solution.addcmul_(inverses_[line], sources.narrow(1, line, 1));
   const Tensor unknown = lines_of(x, unknown_);
   unknown.add_(at::fft_irfft(solution, unknown.size(2)));
 }

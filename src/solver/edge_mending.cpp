@@ -3,6 +3,10 @@
 namespace tessera {
 namespace {
 
+/// In noise deviations. With a looser one, solving edge by edge leaves errors in a corner that
+/// reach too far to mend.
+constexpr double loosest_tie = 40;
+
 /// The parts of the window that lie beyond each edge of the frame that is near its core.
 std::vector<Margin> margins_of(const Window& window) {
   const Box& box = window.box;
@@ -30,6 +34,16 @@ std::vector<Box> corners_of(const std::vector<Margin>& margins, Index halo) {
 }
 
 }  // namespace
+
+bool GaussianSolver::can_mend(const std::vector<Quadratic>& terms, const Tensor& variance,
+                              const Window& window) {
+  if (window.is_plain()) return true;
+  if (std::min(window.box.rows(), window.box.cols()) <= 4 * window.halo) return false;
+  const auto is_firm = [&](const Quadratic& term) {
+    return scalar(term.weight.min() * variance.min()) * square(loosest_tie) > 1;
+  };
+  return corners_of(margins_of(window), window.halo).empty() || std::ranges::all_of(terms, is_firm);
+}
 
 GaussianSolver::Patch GaussianSolver::patch_of(const Tensor& x, std::vector<Quadratic> terms,
                                                const Window& window, const Box& wrong,
@@ -60,25 +74,22 @@ const EdgeInverse& GaussianSolver::edge_inverse(const Patch& strip, const Box& f
 
 /// One pass takes the margins to have readings, so it leaves a residual there and within the
 /// optics' reach of them. A solve on a strip along each edge removes it, but for the corners.
-bool GaussianSolver::mend_edges(const Tensor& x, const std::vector<Quadratic>& terms,
+void GaussianSolver::mend_edges(const Tensor& x, const std::vector<Quadratic>& terms,
                                 const Window& window) const {
   const Size reach = optics_->reach();
   const auto mend = [&](const Patch& patch) {
     patch.x.add_(iterate(patch.terms, patch.residual, patch.box, x.numel()));
   };
   const std::vector<Margin> margins = margins_of(window);
-  const std::vector<Box> corners = corners_of(margins, window.halo);
   for (const auto& [margin, is_upright] : margins) {
     const Box wrong = margin.grown({reach.rows + 1, reach.cols + 1});
     const Patch strip = patch_of(x, terms, window, wrong, margin.grown(window.halo));
     const EdgeInverse& inverse = edge_inverse(strip, window.even.value(), {wrong, is_upright});
-    if (!inverse.is_usable() && !corners.empty()) return false;
     inverse.is_usable() ? inverse.add_solution(strip.residual, strip.x) : mend(strip);
   }
-  for (const Box& corner : corners)
+  for (const Box& corner : corners_of(margins, window.halo))
     mend(
         patch_of(x, terms, window, corner, corner.grown({2 * reach.rows + 1, 2 * reach.cols + 1})));
-  return true;
 }
 
 }  // namespace tessera

@@ -141,11 +141,10 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
     all.push_back({optics_.get(), data_weight, data.target});
     return all;
   };
-  const bool has_room = window.is_plain() || std::min(box.rows(), box.cols()) > 4 * window.halo;
-  if (window.even && optics_->stride() == 1 && has_room) {
+  if (window.even && optics_->stride() == 1 && can_mend(terms, data.variance, window)) {
     const Tensor x = one_pass(with_data(1 / data.variance), others, misfit, box).add_(start);
-    if (window.is_plain() || mend_edges(x, with_data(data.seen / data.variance), window))
-      return {x, model};
+    if (!window.is_plain()) mend_edges(x, with_data(data.seen / data.variance), window);
+    return {x, model};
   }
   const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
   return {start + iterate(with_data(data.seen / data.variance), residual, box, start.numel()),

@@ -70,8 +70,9 @@ class GaussianSolver {
   Patch patch_of(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
                  const Box& wrong, const Box& around) const;
   const EdgeInverse& edge_inverse(const Patch& strip, const Box& frame, const Margin& wrong) const;
-  /// False if they cannot be mended.
-  bool mend_edges(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window) const;
+  static bool can_mend(const std::vector<Quadratic>& terms, const Tensor& variance,
+                       const Window& window);
+  void mend_edges(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window) const;
 
   OperatorPointer optics_;
   double tolerance_;
