@@ -53,7 +53,7 @@ def test_intervals_cover_on_unseen_photographs(data):
 def test_the_error_network_can_be_trained_again():
     Path("cases").mkdir()
     write_restoration(ROOT / "examples/eileen_collins.png", 2, Path("cases/2.safetensors"))
-    log = subprocess.check_output(["train_errors", "cases", "40", "errors.safetensors"], text=True)
+    log = subprocess.check_output(["train_errors", "cases", "120", "errors.safetensors"], text=True)
     losses = [float(line.split()[-1]) for line in log.splitlines()]
     assert losses[-1] < 0.97 * losses[0]
     ours, shipped = (

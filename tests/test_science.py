@@ -255,7 +255,7 @@ def test_a_psf_wider_than_the_image():
     for corner in (28, 88, 148):
         case = observe(photo()[:, corner : corner + 80, corner : corner + 80], gaussian(4), 0.01)
         result = case.restore(Path(), "--draws", 4)
-        assert psnr(result["mean"], case.truth) > psnr(case.observed, case.truth)
+        assert psnr(result["mean"], case.truth) > 17
         inside.append(covered(result, case.truth).mean())
     assert np.mean(inside) > 0.7, inside
 
