@@ -35,9 +35,10 @@ def random_scene(photo: Path, rng: np.random.Generator) -> np.ndarray:
 
 
 def random_case(scene: np.ndarray, seed: int, rng: np.random.Generator) -> Case:
+    shake = camera_shake(1000 + seed, int(rng.choice([13, 19, 25])))
     peak, psf, noise, lost, binning = [
         (1, gaussian(between(rng, 1, 3)), between(rng, 0.015, 0.08), 0, 1),
-        (1, camera_shake(1000 + seed, rng.choice([13, 19, 25])), between(rng, 0.005, 0.03), 0, 1),
+        (1, shake, between(rng, 0.005, 0.03), 0, 1),
         (1, None, between(rng, 0.01, 0.05), rng.uniform(0.5, 0.9), 1),
         (1, gaussian(between(rng, 0.5, 1.3)), between(rng, 0.005, 0.03), 0, 2),
         (between(rng, 15, 150), gaussian(between(rng, 1, 2.2)), None, 0, 1),

@@ -63,7 +63,8 @@ void train(const fs::path& folder, Index steps, const fs::path& output) {
   };
   for (Index step = 0; step < steps; ++step) {
     if (step % ceil_div(steps, 10) == 0)
-      std::cout << fmt::format("Step {}: loss {:.5f}", step, scalar(loss_on(-1))) << std::endl;
+      std::cout << fmt::format("Step {}: loss {:.5f}", step, scalar(loss_on(-1))) << '\n'
+                << std::flush;
     loss_on(step).backward();
     optimiser.step(comm, peak_rate * std::min(1.0, ratio(step + 1, 30)) * (1 - ratio(step, steps)),
                    at::kFloat);

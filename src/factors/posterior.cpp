@@ -20,7 +20,7 @@ ReadingWindows::ReadingWindows(const Posterior& posterior, const Layout& readers
 }
 
 Readings ReadingWindows::all(const Tile& tile) const {
-  const auto formula = [](auto level, auto offset, auto scale) {
+  const auto formula = [](const auto& level, const auto& offset, const auto& scale) {
     const auto is_seen = level == level;  // NOLINT(misc-redundant-expression): NaN is not.
     return std::array{where(is_seen, (level - offset) / scale, 0.F), where(is_seen, 1.F, 0.F)};
   };

@@ -41,20 +41,20 @@ class TotalVariation : public Potential {
 
   Index components() const override { return 2; }
   Tensor energy(const Tensor& z) const override {
-    const auto formula = [](auto down, auto across, auto weight) {
+    const auto formula = [](const auto& down, const auto& across, const auto& weight) {
       return std::array{weight * Planar{down, across}.length()};
     };
     return fused(formula, components_of(z).down, components_of(z).across, weight_);
   }
   Tensor gradient(const Tensor& z) const override {
-    const auto formula = [](auto down, auto across, auto weight) {
+    const auto formula = [](const auto& down, const auto& across, const auto& weight) {
       const auto factor = weight / (Planar{down, across}.length() + 1e-20F);
       return std::array{factor * down, factor * across};
     };
     return fused(formula, components_of(z).down, components_of(z).across, weight_);
   }
   Tensor prox(const Tether& tether) const override {
-    const auto formula = [](auto down, auto across, auto threshold) {
+    const auto formula = [](const auto& down, const auto& across, const auto& threshold) {
       const auto factor = 1 - threshold / (Planar{down, across}.length() + 1e-20F);
       const auto kept = where(factor > 0, factor, 0.F);
       return std::array{kept * down, kept * across};
@@ -63,7 +63,8 @@ class TotalVariation : public Potential {
     return fused(formula, down, across, weight_ * of_sites(tether.rho).square());
   }
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
-    const auto formula = [](auto z0, auto z1, auto c0, auto c1, auto n0, auto n1, auto... rest) {
+    const auto formula = [](const auto& z0, const auto& z1, const auto& c0, const auto& c1,
+                            const auto& n0, const auto& n1, const auto&... rest) {
       return metropolis_step(Planar{z0, z1}, Planar{c0, c1}, Planar{n0, n1}, rest...);
     };
     const Planar old = components_of(z);

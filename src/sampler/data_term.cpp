@@ -78,7 +78,8 @@ GaussianData DataTerm::gaussian(const Tile& tile, const Readings& readings, cons
 Tensor DataTerm::misfit(const Tile& tile, const Readings& readings, const Tensor& model) const {
   const Readings core = cropped(readings, readings_.box(tile), tile.core);
   const Tensor fitted = crop(model, readings_.box(tile), tile.core);
-  const auto formula = [](auto value, auto fit, auto variance, auto seen) {
+  const auto formula = [](const auto& value, const auto& fit, const auto& variance,
+                          const auto& seen) {
     return std::array{seen * (value - fit) * (value - fit) / variance};
   };
   const Tensor squares =

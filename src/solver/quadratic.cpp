@@ -5,8 +5,8 @@
 namespace tessera {
 
 Tensor weighted_difference(const Tensor& target, const Tensor& value, const Tensor& weight) {
-  return fused([](auto v, auto t, auto w) { return std::array{w * (t - v)}; }, value, target,
-               weight);
+  return fused([](const auto& v, const auto& t, const auto& w) { return std::array{w * (t - v)}; },
+               value, target, weight);
 }
 
 Tensor descent(const std::vector<Quadratic>& terms, const Tensor& x, const Box& box) {
