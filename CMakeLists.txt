@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.25)
 project(Tessera VERSION 0.4.0 LANGUAGES C CXX)
 
 option(TESSERA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(TESSERA_CUDA "Draw noise on the GPU; needs nvcc" OFF)
 option(TESSERA_UNITY "Compile each folder as one unit, which is far quicker" ON)
 set(CMAKE_UNITY_BUILD ${TESSERA_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)

@@ -43,12 +43,10 @@ set_source_files_properties(
 set_property(SOURCE grid/philox_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
   -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
 if(TESSERA_CUDA)
-  add_library(tessera_cuda STATIC grid/philox.cu)
+  add_library(tessera_cuda OBJECT grid/philox.cu)
   set_target_properties(tessera_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(tessera_cuda PRIVATE .)
   target_link_libraries(tessera_core PRIVATE tessera_cuda)
-  set_source_files_properties(grid/noise.cpp PROPERTIES
-    COMPILE_DEFINITIONS TESSERA_CUDA SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 set(models ${PROJECT_SOURCE_DIR}/models)

@@ -30,3 +30,12 @@ set_tests_properties(test_setup PROPERTIES TIMEOUT 7200)
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
 target_link_libraries(fuzz_target PRIVATE tessera_internals)
 target_precompile_headers(fuzz_target REUSE_FROM tessera_core)
+
+# With a real CUDA backend there is no room for this one.
+if(NOT TORCH_CUDA)
+  add_library(simulated_gpu MODULE simulated_gpu/device.cpp simulated_gpu/kernels.cpp)
+  target_link_libraries(simulated_gpu PRIVATE tessera_core tessera_internals)
+  target_precompile_headers(simulated_gpu REUSE_FROM tessera_core)
+  set_target_properties(simulated_gpu PROPERTIES
+    DEFINE_SYMBOL "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()

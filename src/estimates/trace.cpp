@@ -42,9 +42,18 @@ Box Trace::probe_at(Index probe, const Box& frame) {
 void Trace::record(const Sweep& step, Index first_chain, const Field& image, const Units& units) {
   const Layout& layout = image.layout();
   ExactSums sums(std::ssize(step.keys) * sums_per_layer);
+  // All tiles' sums are fetched at once, so a sweep waits for a GPU only here.
+  const Tensor of_tiles =
+      at::empty({std::ssize(layout.tiles()), sums_per_layer}, layout.machine().device());
   step.for_each(layout, {}, [&](const Tile& tile) {
-    sums.add(tile.layer * sums_per_layer,
-             to_vector(sums_of(tile, step.misfits[tile.slot], image, units)));
+    of_tiles[tile.slot].copy_(sums_of(tile, step.misfits[tile.slot], image, units));
+  });
+  layout.comm().agree([&] {
+    const Tensor fetched = of_tiles.cpu();
+    for (const Tile& tile : layout.tiles()) {
+      if (step.is_active[tile.slot])
+        sums.add(tile.layer * sums_per_layer, to_vector(fetched[tile.slot]));
+    }
   });
   const auto totals = sums.total(layout.comm());
   for (Index layer = 0; layer < std::ssize(step.keys); ++layer) {
@@ -52,8 +61,7 @@ void Trace::record(const Sweep& step, Index first_chain, const Field& image, con
     if (!std::isfinite(own[differences])) {
       fail(
           "sweep {} gave NaN or infinity, most likely from the prior's network; check it with "
-          "tessera "
-          "denoise. The last checkpoint is untouched",
+          "tessera denoise. The last checkpoint is untouched",
           step.sweep);
     }
     if (!layout.comm().is_root()) continue;

@@ -44,14 +44,16 @@ class TotalVariation : public Potential {
     const auto formula = [](const auto& down, const auto& across, const auto& weight) {
       return std::array{weight * Planar{down, across}.length()};
     };
-    return fused(formula, components_of(z).down, components_of(z).across, weight_);
+    const auto [down, across] = components_of(z);
+    return fused(formula, down, across, weight_);
   }
   Tensor gradient(const Tensor& z) const override {
     const auto formula = [](const auto& down, const auto& across, const auto& weight) {
       const auto factor = weight / (Planar{down, across}.length() + 1e-20F);
       return std::array{factor * down, factor * across};
     };
-    return fused(formula, components_of(z).down, components_of(z).across, weight_);
+    const auto [down, across] = components_of(z);
+    return fused(formula, down, across, weight_);
   }
   Tensor prox(const Tether& tether) const override {
     const auto formula = [](const auto& down, const auto& across, const auto& threshold) {

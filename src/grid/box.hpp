@@ -85,7 +85,8 @@ inline void fill_outside(const Tensor& image, const Box& whole, const Box& part,
 /// An image that covers `from`, cut and padded with `fill` to cover `to`.
 inline Tensor reframe(const Tensor& image, const Box& from, const Box& to, double fill) {
   if (from.contains(to)) return crop(image, from, to);
-  Tensor framed = at::full({image.size(0), to.rows(), to.cols()}, fill, image.options());
+  Tensor framed = at::empty({image.size(0), to.rows(), to.cols()}, image.options());
+  fill_outside(framed, to, from, fill);
   if (const Box both = from & to; !both.empty())
     crop(framed, to, both).copy_(crop(image, from, both));
   return framed;

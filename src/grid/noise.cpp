@@ -18,16 +18,12 @@ void fill_on_cpu(const philox::Job& job, bool normal) {
 
 Tensor noise(std::uint64_t key, bool normal, Index channels, const Box& box, at::Device device) {
   const PhaseTimer timer(Phase::noise);
-#ifdef TESSERA_CUDA
-  const auto fill = device.is_cuda() ? philox::fill_on_gpu : fill_on_cpu;
-  const at::Device maker = device;
-#else
-  const auto fill = fill_on_cpu;
-  const at::Device maker = at::kCPU;
-#endif
+  const bool on_gpu = device.is_cuda() && philox::fill_on_gpu != nullptr;
+  const auto fill = on_gpu ? philox::fill_on_gpu : fill_on_cpu;
   const Box quads{round_down(box.top, 4), box.left, round_up(box.bottom, 4),
                   box.left + round_up(box.cols(), philox::columns_together)};
-  const Tensor values = at::empty({channels, quads.rows(), quads.cols()}, maker);
+  const Tensor values =
+      at::empty({channels, quads.rows(), quads.cols()}, on_gpu ? device : at::kCPU);
   fill({values.data_ptr<float>(), key, narrow(quads.top / 4), narrow(quads.left), narrow(channels),
         narrow(quads.rows() / 4), narrow(quads.cols())},
        normal);

@@ -105,7 +105,7 @@ TESSERA_KERNEL void fill_quad(const Job& job, std::int32_t channel, std::int32_t
 void fill_portably(const Job& job, bool normal);
 /// Only in builds for x86-64.
 void fill_with_avx2(const Job& job, bool normal);
-/// Runs on the default stream, which is LibTorch's. Only in builds with CUDA.
-void fill_on_gpu(const Job& job, bool normal);
+/// Runs on the default stream, which is LibTorch's. Null in builds without nvcc.
+[[gnu::weak]] void fill_on_gpu(const Job& job, bool normal);
 
 }  // namespace tessera::philox

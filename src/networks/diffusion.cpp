@@ -15,38 +15,41 @@ class Ddpm : public Denoiser {
   Ddpm(Unet unet, const Tensor& betas, Prediction prediction, const Backend& backend,
        const DenoiserTraits& traits)
       : unet_(std::move(unet)),
-        sigmas_(to_vector((1 / (1 - betas.to(at::kDouble)).cumprod(0) - 1).sqrt())),
+        log_sigmas_(
+            (1 / (1 - betas.to(at::kDouble)).cumprod(0) - 1).log().div_(2).to(backend.device)),
         prediction_(prediction),
         backend_(backend) {
     require(unet_.down.size() == unet_.up.size(), "the U-Net has {} stages down and {} up",
             unet_.down.size(), unet_.up.size());
     traits_ = traits;
-    traits_.highest_level = sigmas_.back() / 2;
+    traits_.highest_level = std::exp(scalar(log_sigmas_[-1])) / 2;
   }
 
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override {
-    const double sigma = 2 * scalar(level);
-    const double signal = 1 / std::sqrt(1 + square(sigma));  // The square root of alpha-bar.
+    const Tensor sigma = 2 * level;
+    const Tensor signal = (1 + sigma.square()).rsqrt();  // The square root of alpha-bar.
     const Tensor x = 2 * noisy - 1;
     // Outputs past the image's channels are a learned variance.
     const Tensor output = run(signal * x, step_of(sigma)).narrow(1, 0, x.size(1));
     const Tensor clean = prediction_ == Prediction::noise ? x - sigma * output
                          : prediction_ == Prediction::sample
                              ? output
-                             : square(signal) * x - sigma * signal * output;
+                             : signal.square() * x - sigma * signal * output;
     return ((clean + 1) / 2).contiguous();
   }
 
  private:
   /// The step, between whole ones if need be, at which the noise is `sigma` times the signal.
-  double step_of(double sigma) const {
-    const auto above = std::lower_bound(sigmas_.begin() + 1, sigmas_.end() - 1, sigma);
-    const double share = std::log(sigma / above[-1]) / std::log(above[0] / above[-1]);
-    return static_cast<double>(above - sigmas_.begin() - 1) + std::clamp(share, 0.0, 1.0);
+  Tensor step_of(const Tensor& sigma) const {
+    const Tensor wanted = sigma.flatten(1).to(at::kDouble).log();
+    const Tensor below = at::searchsorted(log_sigmas_.slice(0, 1, -1), wanted);
+    const Tensor low = log_sigmas_.take(below);
+    return (below + ((wanted - low) / (log_sigmas_.take(below + 1) - low)).clamp_(0, 1))
+        .to(at::kFloat);
   }
 
-  Tensor run(const Tensor& input, double step) const {
-    const Tensor waves = unet_.waves(step).to(backend_.device, backend_.type);
+  Tensor run(const Tensor& input, const Tensor& steps) const {
+    const Tensor waves = unet_.waves(steps).to(backend_.type);
     const Tensor time = at::silu(unet_.time2(at::silu(unet_.time1(waves))));
     Tensor x = backend_.activations(input);
     std::vector<Tensor> skips;
@@ -60,7 +63,7 @@ class Ddpm : public Denoiser {
   }
 
   Unet unet_;
-  std::vector<double> sigmas_;
+  Tensor log_sigmas_;
   Prediction prediction_;
   Backend backend_;
 };
@@ -106,7 +109,7 @@ Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation
   const Function shortcut = widens ? biased_conv(parameters, names.shortcut, 1) : identity;
   return [=](const Tensor& x, const Tensor& time) {
     Tensor h = conv1(resample(at::silu(norm1(x))));
-    const auto terms = embed(time).view({1, -1, 1, 1}).split(h.size(1), 1);
+    const auto terms = embed(time).view({time.size(0), -1, 1, 1}).split(h.size(1), 1);
     h = terms.size() == 2 ? norm2(h) * (1 + terms[0]) + terms[1] : norm2(h + terms[0]);
     return conv2(at::silu(h)).add_(shortcut(resample(x)));
   };
@@ -123,13 +126,12 @@ Layer attention(Function norm, Function project, Function output) {
   };
 }
 
-std::function<Tensor(double)> step_waves(Index count, double shift, bool cosines_first) {
+Function step_waves(Index count, double shift, bool cosines_first) {
   const Index half = count / 2;
-  const Tensor frequencies =
-      (at::arange(half, at::kFloat) * (-std::log(1e4) / (static_cast<double>(half) - shift))).exp();
-  return [=](double step) {
-    const Tensor angles = step * frequencies;
-    return at::cat({angles.sin(), angles.cos()}).roll(cosines_first ? half : 0).unsqueeze(0);
+  const double rate = -std::log(1e4) / (static_cast<double>(half) - shift);
+  return [=](const Tensor& steps) {
+    const Tensor angles = steps * (at::arange(half, steps.options()) * rate).exp();
+    return at::cat({angles.sin(), angles.cos()}, 1).roll(cosines_first ? half : 0, 1);
   };
 }
 

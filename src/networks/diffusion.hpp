@@ -36,8 +36,8 @@ Layer residual(Parameters& parameters, const ResidualNames& names, Normalisation
 Layer attention(Function norm, Function project, Function output);
 
 struct Unet {
-  /// From the step to its sines and cosines.
-  std::function<Tensor(double)> waves;
+  /// From a column of steps to rows of their sines and cosines.
+  Function waves;
   Function time1, time2;
   std::vector<Stage> down;  ///< Each leaves a skip connection.
   Stage middle;
@@ -46,7 +46,7 @@ struct Unet {
 };
 
 /// Sines and cosines of step * 10000^(-i / (count / 2 - shift)).
-std::function<Tensor(double)> step_waves(Index count, double shift, bool cosines_first);
+Function step_waves(Index count, double shift, bool cosines_first);
 
 enum class Prediction : std::uint8_t { noise, sample, velocity };
 

@@ -35,8 +35,9 @@ class Program : public Denoiser {
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override {
     const at::NoGradGuard no_gradients;
     std::vector<Tensor> results;
-    for (const Tensor& image : noisy.split(1))
-      results.push_back(function_(image.contiguous(), level.reshape({1})));
+    for (Index i = 0; i < noisy.size(0); ++i)
+      results.push_back(
+          function_(noisy.narrow(0, i, 1).contiguous(), level[i % level.size(0)].reshape({1})));
     return at::cat(results).to(at::kFloat);
   }
 

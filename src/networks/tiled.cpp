@@ -9,6 +9,9 @@
 namespace tessera {
 namespace {
 
+/// Small patches go through a network together, so that its weights are read once for many.
+Index pixels_in_a_batch(at::Device device) { return device.is_cpu() ? 8192 : 512 * 512; }
+
 /// Where patches start along one axis: on a shifted lattice, but inside the domain.
 std::set<Index> patch_starts(Index first, Index last, Index domain_first, Index domain_last,
                              Index side, Index shift) {
@@ -66,35 +69,37 @@ Tensor TiledDenoiser::operator()(const Tensor& noisy, const Tensor& level, const
     const Size shift{roll(stride), roll(stride)};
     part = Box::at(needed.top - shift.rows, needed.left - shift.cols, size);
   }
-  return crop(run(call, part), part, core);
+  return crop(run(call, {&part, 1})[0], part, core);
 }
 
-Tensor TiledDenoiser::run(const Call& call, const Box& part) const {
-  const auto view = [&](const Tensor& image) {
-    return size_of(image) == call.window.size()
-               ? turn(mirrored(image, call.window, part), call.symmetry)
-               : image;
+Tensor TiledDenoiser::run(const Call& call, std::span<const Box> parts) const {
+  const auto batch_of = [&](const auto& image_on) {
+    std::vector<Tensor> images;
+    for (const Box& part : parts) images.push_back(image_on(part));
+    return turn(at::stack(images), call.symmetry);
   };
-  const Tensor noisy = view(call.noisy);
-  const Tensor level = call.level.size(1) * call.level.size(2) > 1 ? view(call.level) : call.level;
+  const auto cut = [&](const Tensor& image) {
+    return batch_of([&](const Box& part) { return mirrored(image, call.window, part); });
+  };
+  const Tensor noisy = cut(call.noisy);
+  const Tensor level = size_of(call.level).area() > 1 ? cut(call.level) : call.level.unsqueeze(0);
   const auto shared = [&](const Tensor& levels) {
-    return (traits().takes_level_map ? levels : levels.mean().view({1, 1, 1})).unsqueeze(0);
+    return traits().takes_level_map ? levels : levels.mean({1, 2, 3}, /*keepdim=*/true);
   };
-  if (noisy.size(0) == traits().channels) {
-    return turn_back(denoiser_->denoise(noisy.unsqueeze(0), shared(level))[0], call.symmetry);
-  }
+  if (noisy.size(1) == traits().channels)
+    return turn_back(denoiser_->denoise(noisy, shared(level)), call.symmetry);
   std::vector<Tensor> bands;
-  for (Index band = 0; band < noisy.size(0); ++band) {
-    const Tensor one = noisy.narrow(0, band, 1).unsqueeze(0);
-    const Tensor own = shared(level.narrow(0, band % level.size(0), 1));
-    bands.push_back(
-        traits().channels == 1
-            ? denoiser_->denoise(one, own)
-            : denoise_as_grey(*denoiser_, one, own,
-                              turn((call.key / band).normal(3, part, one.device()), call.symmetry)
-                                  .unsqueeze(0)));
+  for (Index band = 0; band < noisy.size(1); ++band) {
+    const Tensor one = noisy.narrow(1, band, 1);
+    const Tensor own = shared(level.narrow(1, band % level.size(1), 1));
+    const auto white = [&](const Box& part) {
+      return (call.key / band).normal(3, part, one.device());
+    };
+    bands.push_back(traits().channels == 1
+                        ? denoiser_->denoise(one, own)
+                        : denoise_as_grey(*denoiser_, one, own, batch_of(white)));
   }
-  return turn_back(at::cat(bands, 1)[0], call.symmetry);
+  return turn_back(at::cat(bands, 1), call.symmetry);
 }
 
 Tensor TiledDenoiser::blend_patches(const Call& call, const Box& core, Size shift) const {
@@ -104,13 +109,21 @@ Tensor TiledDenoiser::blend_patches(const Call& call, const Box& core, Size shif
   const Tensor weight = at::outer(ramp, ramp);
   const Tensor sum = at::zeros({call.noisy.size(0), core.rows(), core.cols()}, weight.options());
   const Tensor total = at::zeros({core.rows(), core.cols()}, weight.options());
+  std::vector<Box> patches;
   for (const Index top :
        patch_starts(core.top, core.bottom, domain_.top, domain_.bottom, side, shift.rows)) {
     for (const Index left :
-         patch_starts(core.left, core.right, domain_.left, domain_.right, side, shift.cols)) {
-      const Box patch = Box::at(top, left, {side, side});
+         patch_starts(core.left, core.right, domain_.left, domain_.right, side, shift.cols))
+      patches.push_back(Box::at(top, left, {side, side}));
+  }
+  const std::size_t together = ceil_div(pixels_in_a_batch(weight.device()), side * side);
+  for (std::span<const Box> rest = patches; !rest.empty();) {
+    const auto batch = rest.first(std::min(together, rest.size()));
+    rest = rest.subspan(batch.size());
+    const Tensor weighted = run(call, batch) * weight;
+    for (Index i = 0; const Box& patch : batch) {
       const Box both = patch & core;
-      crop(sum, core, both).add_(crop(run(call, patch) * weight, patch, both));
+      crop(sum, core, both).add_(crop(weighted[i++], patch, both));
       crop(total, core, both).add_(crop(weight, patch, both));
     }
   }

@@ -28,7 +28,8 @@ class TiledDenoiser {
   struct Call;
 
   const DenoiserTraits& traits() const { return denoiser_->traits(); }
-  Tensor run(const Call& call, const Box& part) const;
+  /// Denoises parts of one size as a batch.
+  Tensor run(const Call& call, std::span<const Box> parts) const;
   Tensor blend_patches(const Call& call, const Box& core, Size shift) const;
 
   std::shared_ptr<const Denoiser> denoiser_;

@@ -12,11 +12,24 @@ inline Tensor filter(const Tensor& image, const Tensor& spectrum) {
   return from_spectrum(to_spectrum(image).mul_(spectrum), size_of(image));
 }
 
+/// A real spectrum, in the type that is quickest to filter with.
+inline Tensor complex(const Tensor& real) { return real.to(at::kComplexFloat); }
+
 /// Zeros in the shape of `like`, but for a 1 at this place in every channel.
 inline Tensor unit_pixel(const Tensor& like, Index row = 0, Index col = 0) {
   Tensor pixel = at::zeros(like.sizes(), like.options());
   pixel.select(-1, col).select(-1, row).fill_(1);
   return pixel;
+}
+
+inline Tensor central_pixel(const Tensor& like) {
+  return unit_pixel(like, (like.size(-2) - 1) / 2, (like.size(-1) - 1) / 2);
+}
+
+/// The spectrum of a symmetric map, from its response to one pixel. So an operator need only say
+/// how to apply it. The spectrum is real and positive, so where the pixel lies does not matter.
+Tensor spectrum_of(const auto& map, const Tensor& like) {
+  return to_spectrum(map(central_pixel(like))).abs();
 }
 
 /// The spectrum of minus the periodic Laplacian, which is the gradient's adjoint times itself.

@@ -21,14 +21,14 @@ Index halo_for_fading(const Operator& optics, const Tensor& tie_over_noise, doub
   const Box box = fast_window(Box::of({2 * most, 2 * most}), 1);
   const Tensor pixel = unit_pixel(tie_over_noise.expand({-1, box.rows(), box.cols()}));
   const Tensor from_data = tie_over_noise * to_spectrum(optics.adjoint(pixel, box));
-  const Tensor precision =
-      from_data.abs().square_() + laplacian_spectrum(box.size(), pixel.device());
+  const Tensor down = to_spectrum(pixel - pixel.roll(1, 1));
+  const Tensor across = to_spectrum(pixel - pixel.roll(1, 2));
+  const Tensor precision = at::stack({from_data, down, across}).abs().square_().sum(0);
   const auto energy_of = [&](const Tensor& spectrum) {
     return from_spectrum(spectrum / precision, box.size()).square_();
   };
   const Tensor data = energy_of(from_data);
-  const Tensor ties = energy_of(to_spectrum(pixel - pixel.roll(1, 1))) +
-                      energy_of(to_spectrum(pixel - pixel.roll(1, 2)));
+  const Tensor ties = energy_of(down) + energy_of(across);
   // A window has no use for the readings within the optics' reach of its rim.
   const Index reach = optics.reach().longest();
   const Tensor missed =

@@ -5,24 +5,12 @@
 namespace tessera {
 namespace {
 
-constexpr Index most_iterations = 1000;
-
-Tensor channel_mean(const Tensor& values) { return values.mean({1, 2}, /*keepdim=*/true); }
-
-/// The spectrum of a symmetric map, from its response to one pixel. So an operator need only say
-/// how to apply it. The spectrum is real and positive, so where the pixel lies does not matter.
-Tensor probe(const LinearMap& map, const Tensor& like) {
-  return to_spectrum(map(unit_pixel(like, (like.size(1) - 1) / 2, (like.size(2) - 1) / 2))).abs();
-}
-
 /// 0 on the outer `rim` pixels at each end, then a squared sine over `ramp` pixels, then 1.
 Tensor taper(Index length, double rim, double ramp, const at::TensorOptions& options) {
   const Tensor place = at::arange(length, options) + 0.5;
   const Tensor rise = ((at::minimum(place, length - place) - rim) / ramp).clamp_(0, 1);
   return (rise * (std::numbers::pi / 2)).sin_().square_();
 }
-
-Tensor complex(const Tensor& real) { return real.to(at::kComplexFloat); }
 
 }  // namespace
 
@@ -39,24 +27,14 @@ Tensor GaussianSolver::tapered(const Tensor& residual, const Window& window) con
 
 Tensor GaussianSolver::data_spectrum(const Tensor& like, const Box& window) const {
   const auto make = [&] {
-    return probe(
+    return spectrum_of(
         [&](const Tensor& y) { return optics_->apply(optics_->adjoint(y, window), window); }, like);
   };
   return optics_->is_stationary() ? data_spectra_.get(window.size(), like.device(), make) : make();
 }
 
-Tensor GaussianSolver::image_spectrum(const Operator& op, const Tensor& like,
-                                      const Box& window) const {
-  const auto probe_on = [&](const Box& box) {
-    return probe([&](const Tensor& x) { return op.adjoint(op.apply(x, box), box); }, like);
-  };
-  if (!op.is_stationary()) return probe_on(window);
-  const Size size = window.size();
-  const Box typical = op.typical_pixel();
-  const Box centred =
-      Box::at(typical.top - (size.rows - 1) / 2, typical.left - (size.cols - 1) / 2, size);
-  const std::scoped_lock lock(mutex_);
-  return image_spectra_[&op].get(size, like.device(), [&] { return probe_on(centred); });
+double GaussianSolver::tolerance_for(const Tensor& unknowns) const {
+  return tolerance_ * std::sqrt(static_cast<double>(unknowns.numel()));
 }
 
 // x = centre + rho^2 H' p, where (H rho^2 H' + variance) p = target - H centre on the seen pixels.
@@ -86,42 +64,26 @@ Solution GaussianSolver::solve_near(const Tensor& centre, const Tensor& rho,
           .mul_(data.seen);
     };
     // A noisier pixel is scaled down by how much of its variance is its own noise.
-    const Tensor shared = channel_mean(signal);  // Near enough, though some frequencies repeat.
-    const Tensor scale = data.seen * ((shared + typical) / (shared + data.variance)).sqrt_();
+    const auto noise_scale = [&] {
+      const Tensor shared =
+          from_spectrum(complex(signal), size_of(residual)).slice(1, 0, 1).slice(2, 0, 1);
+      return ((shared + typical) / (shared + data.variance)).sqrt_().mul_(data.seen);
+    };
+    const Tensor scale = is_uniform(data.variance) ? data.seen : noise_scale();
     const auto preconditioner = [&](const Tensor& r) {
       return filter(is_uniform(data.variance) ? r : r * scale, inverse).mul_(scale);
     };
     return conjugate_gradients(system, preconditioner, residual.mul_(data.seen),
-                               tolerance_ * std::sqrt(static_cast<double>(residual.numel())),
-                               most_iterations);
+                               tolerance_for(residual));
   }();
   return {centre.addcmul(spread, optics_->adjoint(pull, box)),
           data.target.addcmul(data.variance, pull, -1)};
 }
 
-Tensor GaussianSolver::periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
-                                        const Box& window) const {
-  Tensor spectrum = at::zeros({}, like.options());
-  for (const auto& term : terms) {
-    spectrum = spectrum.addcmul(channel_mean(term.weight).slice(0, 0, like.size(0)),
-                                image_spectrum(*term.op, like, window));
-  }
-  // Without data, nothing fixes the window's mean.
-  return complex(spectrum.clamp_min_(1e-7 * spectrum.amax({1, 2}, true)).reciprocal_());
-}
-
-Tensor GaussianSolver::iterate(const std::vector<Quadratic>& terms, const Tensor& residual,
-                               const Box& window, Index pixels) const {
-  const Tensor inverse = periodic_inverse(terms, residual, window);
-  return conjugate_gradients(
-      system_of(terms, window), [&](const Tensor& r) { return filter(r, inverse); }, residual,
-      tolerance_ * std::sqrt(static_cast<double>(pixels)), most_iterations);
-}
-
 Tensor GaussianSolver::one_pass(const std::vector<Quadratic>& terms, const Tensor& others,
                                 const Tensor& misfit, const Box& window) const {
   const Tensor responses = responses_.get(window.size(), misfit.device(), [&] {
-    const Tensor inverse = periodic_inverse(terms, misfit, window);
+    const Tensor inverse = among_pixels_.periodic_inverse(terms, misfit, window);
     const Tensor adjoint = to_spectrum(optics_->adjoint(unit_pixel(misfit), window));
     return at::stack({inverse, inverse * adjoint * terms.back().weight});
   });
@@ -141,13 +103,15 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
     all.push_back({optics_.get(), data_weight, data.target});
     return all;
   };
-  if (window.even && optics_->stride() == 1 && can_mend(terms, data.variance, window)) {
+  if (window.even && optics_->stride() == 1 && EdgeMender::suits(terms, data.variance, window)) {
     const Tensor x = one_pass(with_data(1 / data.variance), others, misfit, box).add_(start);
-    if (!window.is_plain()) mend_edges(x, with_data(data.seen / data.variance), window);
+    if (!window.is_plain())
+      mender_.mend(x, with_data(data.seen / data.variance), window, tolerance_for(x));
     return {x, model};
   }
   const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
-  return {start + iterate(with_data(data.seen / data.variance), residual, box, start.numel()),
+  return {start + among_pixels_.solve(with_data(data.seen / data.variance), residual, box,
+                                      tolerance_for(start)),
           model};
 }
 

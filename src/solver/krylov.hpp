@@ -12,6 +12,6 @@ using LinearMap = std::function<Tensor(const Tensor&)>;
 /// Solves A x = b by PETSc's conjugate gradients, on tensors of any device. It stops when the
 /// residual's norm under the preconditioner is at most `tolerance`. Thread-safe.
 Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, const Tensor& b,
-                           double tolerance, Index most_iterations);
+                           double tolerance, Index most_iterations = 1000);
 
 }  // namespace tessera

@@ -12,6 +12,7 @@ struct Quadratic {
   Tensor target;
 };
 
+inline Tensor channel_mean(const Tensor& values) { return values.mean({1, 2}, /*keepdim=*/true); }
 inline bool is_uniform(const Tensor& values) { return values.size(1) * values.size(2) == 1; }
 
 /// weight * (target - value).

@@ -1,4 +1,4 @@
-#include "solver/gaussian_solver.hpp"
+#include "solver/edge_mender.hpp"
 
 namespace tessera {
 namespace {
@@ -35,61 +35,59 @@ std::vector<Box> corners_of(const std::vector<Margin>& margins, Index halo) {
 
 }  // namespace
 
-bool GaussianSolver::can_mend(const std::vector<Quadratic>& terms, const Tensor& variance,
-                              const Window& window) {
+bool EdgeMender::suits(const std::vector<Quadratic>& others, const Tensor& variance,
+                       const Window& window) {
   if (window.is_plain()) return true;
   if (std::min(window.box.rows(), window.box.cols()) <= 4 * window.halo) return false;
   const auto is_firm = [&](const Quadratic& term) {
     return scalar(term.weight.min() * variance.min()) * square(loosest_tie) > 1;
   };
-  return corners_of(margins_of(window), window.halo).empty() || std::ranges::all_of(terms, is_firm);
+  return corners_of(margins_of(window), window.halo).empty() ||
+         std::ranges::all_of(others, is_firm);
 }
 
-GaussianSolver::Patch GaussianSolver::patch_of(const Tensor& x, std::vector<Quadratic> terms,
-                                               const Window& window, const Box& wrong,
-                                               const Box& around) const {
+EdgeMender::Patch EdgeMender::patch_of(const Tensor& x, std::vector<Quadratic> terms,
+                                       const Window& window, const Box& wrong,
+                                       const Box& around) const {
   const Box box = fast_window_within(around & window.box, window.box);
   for (Quadratic& term : terms) {
     if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, box);
     term.target = crop(term.target, window.box, box);
   }
-  const Box usable = box.grown({-optics_->reach().rows, -optics_->reach().cols});
+  const Box usable = box.grown({-reach_.rows, -reach_.cols});
   terms.back().weight = reframe(crop(terms.back().weight, box, usable), usable, box, 0);
   const Tensor part = crop(x, window.box, box);
   const Box kept = wrong & box;
   return {box, part, terms, reframe(crop(descent(terms, part, box), box, kept), kept, box, 0)};
 }
 
-const EdgeInverse& GaussianSolver::edge_inverse(const Patch& strip, const Box& frame,
-                                                const Margin& wrong) const {
+const EdgeInverse& EdgeMender::inverse_for(const Patch& strip, const Box& frame,
+                                           const Margin& wrong) const {
   const Box& box = strip.box;
-  const Box unknown = frame.grown(optics_->reach()) & box;
+  const Box unknown = frame.grown(reach_) & box;
   const auto within = [&](const Box& other) { return (other & box).shifted(-box.top, -box.left); };
   const std::scoped_lock lock(mutex_);
-  return edge_inverses_
+  return inverses_
       .try_emplace({within(box), within(frame), within(wrong.box)}, system_of(strip.terms, box),
                    strip.residual, box, unknown, wrong)
       .first->second;
 }
 
-/// One pass takes the margins to have readings, so it leaves a residual there and within the
-/// optics' reach of them. A solve on a strip along each edge removes it, but for the corners.
-void GaussianSolver::mend_edges(const Tensor& x, const std::vector<Quadratic>& terms,
-                                const Window& window) const {
-  const Size reach = optics_->reach();
-  const auto mend = [&](const Patch& patch) {
-    patch.x.add_(iterate(patch.terms, patch.residual, patch.box, x.numel()));
+void EdgeMender::mend(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window,
+                      double tolerance) const {
+  const auto iterate = [&](const Patch& patch) {
+    patch.x.add_(solver_.solve(patch.terms, patch.residual, patch.box, tolerance));
   };
   const std::vector<Margin> margins = margins_of(window);
   for (const auto& [margin, is_upright] : margins) {
-    const Box wrong = margin.grown({reach.rows + 1, reach.cols + 1});
+    const Box wrong = margin.grown({reach_.rows + 1, reach_.cols + 1});
     const Patch strip = patch_of(x, terms, window, wrong, margin.grown(window.halo));
-    const EdgeInverse& inverse = edge_inverse(strip, window.even.value(), {wrong, is_upright});
-    inverse.is_usable() ? inverse.add_solution(strip.residual, strip.x) : mend(strip);
+    const EdgeInverse& inverse = inverse_for(strip, window.even.value(), {wrong, is_upright});
+    inverse.is_usable() ? inverse.add_solution(strip.residual, strip.x) : iterate(strip);
   }
   for (const Box& corner : corners_of(margins, window.halo))
-    mend(
-        patch_of(x, terms, window, corner, corner.grown({2 * reach.rows + 1, 2 * reach.cols + 1})));
+    iterate(patch_of(x, terms, window, corner,
+                     corner.grown({2 * reach_.rows + 1, 2 * reach_.cols + 1})));
 }
 
 }  // namespace tessera

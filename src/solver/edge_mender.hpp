@@ -1,0 +1,44 @@
+#pragma once
+
+#include "solver/edge_inverse.hpp"
+#include "solver/quadratic_solver.hpp"
+#include "solver/window.hpp"
+
+namespace tessera {
+
+/// A periodic solve of an even window takes what lies beyond the frame to have readings. So it
+/// leaves a residual there, and within the optics' reach. This removes it, with a solve on a strip
+/// along each edge and then one in each corner. The last term is always the data's. Thread-safe.
+class EdgeMender {
+ public:
+  /// `reach` is the optics'. The solver must outlive this.
+  EdgeMender(Size reach, const QuadraticSolver& solver) : reach_(reach), solver_(solver) {}
+
+  /// `others` are the terms but for the data's.
+  static bool suits(const std::vector<Quadratic>& others, const Tensor& variance,
+                    const Window& window);
+  /// Changes x.
+  void mend(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window,
+            double tolerance) const;
+
+ private:
+  /// The problem that is left on a part of a window.
+  struct Patch {
+    Box box;
+    Tensor x;  // A view of the window's.
+    std::vector<Quadratic> terms;
+    Tensor residual;
+  };
+
+  /// It covers at least `around`, and has a residual only in `wrong`.
+  Patch patch_of(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
+                 const Box& wrong, const Box& around) const;
+  const EdgeInverse& inverse_for(const Patch& strip, const Box& frame, const Margin& wrong) const;
+
+  Size reach_;
+  const QuadraticSolver& solver_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::array<Box, 3>, EdgeInverse> inverses_;  // By all that shapes a strip.
+};
+
+}  // namespace tessera
