@@ -19,14 +19,20 @@ HIGHEST_LEVEL = 75 / 255
 
 
 class Ffdnet(deepinv.models.Denoiser):
-    def __init__(self, weights: Path) -> None:
+    def __init__(self, weights: Path, device: str = "cpu") -> None:
         super().__init__()
-        self.network = networks.load(weights)
+        self.network = networks.load(weights, device)
 
     def forward(self, x: Tensor, sigma: Tensor | float) -> Tensor:
         # DiffPIR starts far above the levels that FFDNet knows, so there the image is scaled down.
         scale = max(1.0, float(sigma) / HIGHEST_LEVEL)
         return 0.5 + scale * (self.network(0.5 + (x - 0.5) / scale, float(sigma) / scale) - 0.5)
+
+
+def periodic_blur(y: Tensor, psf: np.ndarray) -> deepinv.physics.BlurFFT:
+    kernel = torch.tensor(psf).to(y)[None, None]
+    noise = deepinv.physics.GaussianNoise(NOISE)
+    return deepinv.physics.BlurFFT(y.shape[1:], kernel, noise_model=noise, device=y.device)
 
 
 def main() -> None:
@@ -47,11 +53,7 @@ def main() -> None:
     y = torch.tensor(
         np.pad(case.observed, ((0, 0), (MARGIN,) * 2, (MARGIN,) * 2), "symmetric")
     ).float()[None]
-    physics = deepinv.physics.BlurFFT(
-        y.shape[1:],
-        torch.tensor(psf).float()[None, None],
-        noise_model=deepinv.physics.GaussianNoise(NOISE),
-    )
+    physics = periodic_blur(y, psf)
     denoiser = Ffdnet(arguments.ffdnet)
     diffpir = deepinv.sampling.DiffPIR(denoiser, deepinv.optim.L2(), sigma=NOISE)
     dpir = deepinv.optim.DPIR(NOISE, denoiser)
