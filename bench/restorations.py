@@ -42,7 +42,9 @@ def random_case(scene: np.ndarray, seed: int, rng: np.random.Generator) -> Case:
         (1, None, between(rng, 0.01, 0.05), rng.uniform(0.5, 0.9), 1),
         (1, gaussian(between(rng, 0.5, 1.3)), between(rng, 0.005, 0.03), 0, 2),
         (between(rng, 15, 150), gaussian(between(rng, 1, 2.2)), None, 0, 1),
-    ][seed % 5]
+        (1, gaussian(between(rng, 0.3, 2)), between(rng, 0.01, 0.1), rng.uniform(0, 0.3), 1),
+        (1, gaussian(between(rng, 0.5, 2)), between(rng, 0.005, 0.05), 0, 4),
+    ][rng.choice(7, p=[0.2, 0.25, 0.1, 0.15, 0.15, 0.1, 0.05])]
     return observe(peak * scene, psf, noise, lost, binning, MARGIN, seed)
 
 
@@ -53,12 +55,14 @@ def write_restoration(photo: Path, seed: int, output: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         result = case.restore(Path(folder), "--draws", draws, "--no-calibration", "--threads", 1)
     mean = result["mean"]
+    readings = np.s_[:, :: case.binning, :: case.binning]
     images = {
         "truth": case.truth,
         "mean": mean,
         "variance": result["std"] ** 2,
         "noise_variance": np.full_like(mean, case.noise**2) if case.noise else mean.clip(1),
-        "residual": result["residual"],
+        "residual": result["residual"][readings],
+        "psf": np.ones((1, 1, 1)) if case.psf is None else case.psf[None],
     }
     save_file({name: np.ascontiguousarray(image, "f4") for name, image in images.items()}, output)
 

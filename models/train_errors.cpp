@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/filters.hpp"
 #include "networks/error_network.hpp"
+#include "operators/fourier.hpp"
+#include "training/examples.hpp"
 #include "training/muon.hpp"
 
 namespace tessera {
@@ -15,39 +17,45 @@ namespace {
 constexpr Index patches_in_a_batch = 10;
 constexpr Index patch_side = 72;
 constexpr double peak_rate = 3e-3;
-constexpr double level = 0.9;
+constexpr double level = (1 + ErrorNetwork::level) / 2;  // Of each side.
 
-/// The features, then the size of the error and how much each pixel counts.
+/// The features, then the truth less the mean, and how much each pixel counts.
 Tensor read_example(const fs::path& path) {
   auto images = parse_safetensors(MappedFile(path).bytes()).tensors;
   const Tensor& truth = images.at("truth");
+  const Tensor& residual = images.at("residual");
+  const Index stride = truth.size(1) / residual.size(1);
+  const OperatorPointer optics = compose(make_blur(images.at("psf")), make_binning(stride));
+  const Box frame = Box::of(size_of(truth));
+  const Box window = fast_window(frame.grown(ErrorNetwork::halo), stride);
+  const Tensor padded = reframe(residual, frame.coarsened(stride), window.coarsened(stride), 0);
+  const Tensor echo = crop(echo_of(*optics, padded, window), window, frame);
   const Tensor features =
       ErrorNetwork::features({images.at("mean"), images.at("variance"), images.at("noise_variance"),
-                              images.at("residual")})[0];
+                              repeat_pixels(residual, stride), echo})[0];
   const Tensor slope = gradient_energy(truth);
   // Wide intervals weigh more in a score, and users look at edges.
   const Tensor importance = (features[-1] / (features[-1] + truth.max())).sqrt() *
                             at::where(slope > finite_quantile(slope, 0.9), 2.0, 1.0);
-  return at::cat({features, (images.at("mean") - truth).abs(), importance});
+  return at::cat({features, truth - images.at("mean"), importance});
 }
 
 Tensor random_batch(const std::vector<Tensor>& examples, Dice dice) {
   std::vector<Tensor> patches;
   while (std::ssize(patches) < patches_in_a_batch) {
     const Tensor& example = examples[dice.below(std::ssize(examples))];
-    const Size size = size_of(example);
-    const Index top = dice.below(size.rows - patch_side + 1);
-    const Box box = Box::at(top, dice.below(size.cols - patch_side + 1), {patch_side, patch_side});
-    patches.push_back(turn(crop(example, Box::of(size), box), dice.below(8)));
+    const Tensor patch = random_crop(example, patch_side, dice);
+    patches.push_back(turn(patch, dice.below(8)));
   }
   return at::stack(patches);
 }
 
 /// The pinball loss of the logarithms.
 Tensor loss_of(const ErrorNetwork& network, const Tensor& batch) {
-  const Tensor bound = network(batch.slice(1, 0, -2));
-  const Tensor excess = (batch.select(1, -2) + 0.02 * bound.detach()).log() - bound.log();
-  return (batch.select(1, -1) * at::maximum(level * excess, (level - 1) * excess)).mean();
+  const Tensor bounds = network(batch.slice(1, 0, -2));
+  const Tensor errors = at::stack({-batch.select(1, -2), batch.select(1, -2)}, 1).relu_();
+  const Tensor excess = (errors + 0.02 * bounds.detach()).log() - bounds.log();
+  return (batch.slice(1, -1) * at::maximum(level * excess, (level - 1) * excess)).mean();
 }
 
 void train(const fs::path& folder, Index steps, const fs::path& output) {
@@ -66,8 +74,7 @@ void train(const fs::path& folder, Index steps, const fs::path& output) {
       std::cout << fmt::format("Step {}: loss {:.5f}", step, scalar(loss_on(-1))) << '\n'
                 << std::flush;
     loss_on(step).backward();
-    optimiser.step(comm, peak_rate * std::min(1.0, ratio(step + 1, 30)) * (1 - ratio(step, steps)),
-                   at::kFloat);
+    optimiser.step(comm, peak_rate * rate_share(step, ratio(step, steps)), at::kFloat);
   }
   write_whole(output, to_safetensors(optimiser.weights(at::kHalf)));
 }

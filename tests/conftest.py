@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ QUICK = ("--draws", 2, "--sweeps", 4, "--no-calibration")
 AS_READ = ("--prior", "gaussian:1e-4", "--noise", 0.02, "--draws", 2, "--burn-in", 0)
 GROUND = {"crs": "EPSG:32618", "transform": rasterio.Affine(30, 2, 5e5, 1, -30, 4e6)}
 IMAGES = ("mean", "std", "lower", "upper", "residual", "flags")
+SIMULATOR = Path(shutil.which("tessera") or "tessera").with_name("libsimulated_gpu.so")
+SIMULATED = {"LD_PRELOAD": str(SIMULATOR), "GPU_LOG": "gpu.json"}
 
 
 @pytest.fixture(autouse=True)

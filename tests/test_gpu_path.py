@@ -1,7 +1,6 @@
 """The GPU's code path, on the stand-in for CUDA in simulated_gpu. No real kernel runs here."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,12 +8,10 @@ import numpy as np
 import pytest
 import torch
 from common import gaussian, observe, read_result, tessera
-from conftest import QUICK, assert_same_bits, photo
+from conftest import QUICK, SIMULATED, SIMULATOR, assert_same_bits, photo
 from test_priors import small_ddpm
 
-LIBRARY = Path(shutil.which("tessera") or "").with_name("libsimulated_gpu.so")
-pytestmark = pytest.mark.skipif(not LIBRARY.exists(), reason="this build has the real CUDA")
-SIMULATED = {"LD_PRELOAD": str(LIBRARY), "GPU_LOG": "gpu.json"}
+pytestmark = pytest.mark.skipif(not SIMULATOR.exists(), reason="this build has the real CUDA")
 BLUR = "--psf gaussian:1.2 --precision float32"
 CYCLE = f"{BLUR} --draws 2 --sweeps 3 --no-calibration"
 CHAIN = f"{BLUR} --draws 4 --burn-in 2 --no-calibration"
@@ -124,4 +121,4 @@ def test_training_and_the_small_commands_run():
 
 
 def test_the_unit_tests_pass_there():
-    subprocess.run(["env", f"LD_PRELOAD={LIBRARY}", "unit_tests"], check=True)
+    subprocess.run(["env", f"LD_PRELOAD={SIMULATOR}", "unit_tests"], check=True)

@@ -13,7 +13,16 @@ import numpy as np
 import pytest
 import torch
 from common import ROOT, gaussian, observe, psnr, read_result, tessera
-from conftest import QUICK, assert_same_bits, console_block, photo, refused, restore
+from conftest import (
+    QUICK,
+    SIMULATED,
+    SIMULATOR,
+    assert_same_bits,
+    console_block,
+    photo,
+    refused,
+    restore,
+)
 from diffusers import DDPMScheduler, UNet2DModel
 from safetensors.torch import load_file, save_file
 
@@ -189,6 +198,11 @@ class Shrink(torch.nn.Module):
         return 0.5 + (noisy - 0.5) / (1 + 50 * level**2)
 
 
+class ShrinkInPlace(torch.nn.Module):
+    def forward(self, noisy, level):
+        return noisy.sub_(0.5).div_(level.square_().mul_(50).add_(1)).add_(0.5)
+
+
 class Idle(torch.nn.Module):
     def forward(self, noisy, level):
         return noisy
@@ -199,10 +213,9 @@ class Broken(torch.nn.Module):
         return noisy * torch.sqrt(level - 0.09)
 
 
-def test_torchscript():
-    torch.jit.script(Shrink()).save(
-        "model.pt", _extra_files={"tessera.json": json.dumps({"reach": 0})}
-    )
+@pytest.mark.parametrize("module, stated", [(Shrink, {"reach": 0}), (ShrinkInPlace, {"patch": 8})])
+def test_torchscript(module, stated):
+    torch.jit.script(module()).save("model.pt", _extra_files={"tessera.json": json.dumps(stated)})
     image = torch.rand(1, 1, 21, 33)
     assert_close(denoise(image, 0.1, "model.pt"), Shrink()(image, 0.1))
 
@@ -235,7 +248,12 @@ def test_an_aotinductor_package():
         program, package_path="model.pt2", inductor_configs={"aot_inductor.metadata": metadata}
     )
     image = torch.rand(1, 1, 51, 33)
-    assert_close(denoise(image, 0.1, "model.pt2", "--tile", 16), Shrink()(image, 0.1))
+    assert_close(
+        denoise(image, 0.1, "model.pt2", "--tile", 16, "--device", "cpu"), Shrink()(image, 0.1)
+    )
+    on_gpu = ["denoise", "noisy.npy", "--noise", 0.1, "--prior", "model.pt2", "-o", "gpu.h5"]
+    if SIMULATOR.exists():
+        assert "use --device cpu" in tessera(*on_gpu, status=2, env=SIMULATED)
 
 
 def test_nan_from_a_network_ends_the_run_and_spares_the_checkpoint():

@@ -89,6 +89,13 @@ Tensor enlarge(const Tensor& image, Index factor) {
   return at::upsample_bilinear2d(planes, {rows, cols}, /*align_corners=*/false).reshape(shape);
 }
 
+Tensor wide_mean(const Tensor& image, Index radius) {
+  const Index factor = radius / 2;
+  return enlarge(smooth(shrink(image, factor), 1), factor)
+      .slice(-2, 0, image.size(-2))
+      .slice(-1, 0, image.size(-1));
+}
+
 Tensor fill_holes(const Tensor& image, double fallback) {
   const Tensor lost = image.isnan();
   if (!any_true(lost)) return image;

@@ -15,6 +15,9 @@ inline Tensor smooth(const Tensor& image, Index radius) {
   return box_mean(box_mean(image, radius), radius);
 }
 
+/// A mean over about `radius` pixels each way, computed on a coarser grid.
+Tensor wide_mean(const Tensor& image, Index radius);
+
 /// Means of factor x factor blocks. Blocks at the far edges may be partial.
 Tensor shrink(const Tensor& image, Index factor);
 /// Likewise, of the pixels that are not NaN.

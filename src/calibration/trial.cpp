@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/filters.hpp"
-#include "estimates/summary.hpp"
 #include "io/image_lists.hpp"
 
 namespace tessera {
@@ -10,8 +9,6 @@ namespace {
 
 /// Past this many, more draws change the widths too little to pay for.
 constexpr Index most_trial_draws = 32;
-/// Patches that only resemble a photograph were found to be about this much easier than it is.
-constexpr double allowance_for_other_images = 1.13;
 /// Users look at edges, so the steepest tenth of the truth counts this many times over.
 constexpr double importance_of_edges = 3;
 /// A hole's pixels err together, so a few holes give a fit no more to go on than a few pixels
@@ -52,6 +49,14 @@ Field spread(const Layout& layout, Index stride, const Tensor& image) {
 Tensor whole(const Field& field) {
   const auto parts = gather(field, {{field.layout().tiling().frame()}});
   return parts.empty() ? Tensor() : parts.front();
+}
+
+/// Patches that only resemble a photograph were found to be easier than it is, and most so under
+/// heavy blur. There they err less than the network, which learnt from many photographs, foretells.
+/// So the widths go half way to meet it.
+double allowance_for_other_images(const Tensor& errors, const Tensor& foretold) {
+  const double share_of_foretold = finite_quantile(errors / foretold, ErrorNetwork::level);
+  return 1.08 / std::sqrt(std::clamp(share_of_foretold, 0.7, 1.0));
 }
 
 /// Raw and calibrated coverage in each tenth of the pixels, from the narrowest to the widest.
@@ -150,12 +155,16 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
   const Index count = plain_cues + hole_cues;
   const Summariser summarise(sampling, /*with_cues=*/true);
   Field cue_field(layout, count * posterior_.channels());
+  Field tilt_field(layout, posterior_.channels());
   for_each_tile(layout, {}, [&](const Tile& tile) {
-    const Tensor cues = summarise(tile).cues;
+    const Summary summary = summarise(tile);
+    const Tensor& cues = summary.cues;
+    tilt_field.set(tile, summary.tilt);
     cue_field.set(
         tile, at::constant_pad_nd(cues, {0, 0, 0, 0, 0, 0, 0, count - cues.size(0)}).flatten(0, 1));
   });
   const Tensor all_cues = whole(cue_field);
+  const Tensor tilt = whole(tilt_field);
   const Tensor mean = whole(sampling.mean());
   std::vector<Tensor> draws;
   for (const Field& draw : sampling.draws()) draws.push_back(whole(draw));
@@ -169,8 +178,12 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
       return images.flatten(-2).index_select(-1, scored).flatten(-2);
     };
     const Tensor cues = samples(cue_images);
+    // Each error is held against the bound on its own side of the mean.
+    cues[network_cue] += samples(tilt * (mosaic.truth - mean).sign());
     const Tensor errors = samples(mean - mosaic.truth).abs();
-    const double allowance = problem_.options.reference.empty() ? allowance_for_other_images : 1;
+    const double allowance = problem_.options.reference.empty()
+                                 ? allowance_for_other_images(errors, cues[network_cue])
+                                 : 1;
     const Tensor slope = samples(gradient_energy(mosaic.truth));
     const Tensor importance =
         at::where(slope > finite_quantile(slope, 0.9), importance_of_edges, 1.0);

@@ -2,7 +2,7 @@
 
 #include "calibration/mosaic.hpp"
 #include "calibration/width_model.hpp"
-#include "estimates/sampling.hpp"
+#include "estimates/summary.hpp"
 
 namespace tessera {
 
@@ -13,6 +13,9 @@ struct Calibration {
   WidthModel regions;
   /// How it was made and how well it fits, for the result.
   Json account;
+
+  /// From the mean to the middle of each pixel's interval.
+  Tensor shift(const Summary& summary) const { return pixels.weights[network_cue] * summary.tilt; }
 };
 
 /// From the deviation of each region's flux over the draws, its sum of squared half-widths where

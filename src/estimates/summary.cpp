@@ -12,17 +12,9 @@ Windows::Shape shape_for(const Posterior& posterior) {
   return posterior.window_with(farthest_distance + posterior.optics->reach().longest());
 }
 
-/// A mean over about `radius` pixels each way, computed on a coarser grid.
-Tensor wide_mean(const Tensor& image, Index radius) {
-  const Index factor = radius / 2;
-  return enlarge(smooth(shrink(image, factor), 1), factor)
-      .slice(1, 0, image.size(1))
-      .slice(2, 0, image.size(2));
-}
-
 /// All are deviations, so that an interval made of them scales with the image.
 std::vector<Tensor> cues_of(const Evidence& evidence) {
-  const auto& [mean, variance, noise_variance, residual] = evidence;
+  const auto& [mean, variance, noise_variance, residual, echo] = evidence;
   const Tensor slope = gradient_energy(mean);
   const Tensor detail = (mean - box_mean(mean, 1)).square_();
   // Point sources are too few to sway a fit unless they have cues of their own.
@@ -38,14 +30,14 @@ std::vector<Tensor> cues_of(const Evidence& evidence) {
 }
 
 /// The network's grid is the frame's, so that widths do not jump where tiles meet.
-Tensor foretold_error(const ErrorNetwork& network, const Evidence& evidence, const Box& box) {
+Tensor foretold_bounds(const ErrorNetwork& network, const Evidence& evidence, const Box& box) {
   const Box aligned = box.coarsened(ErrorNetwork::stride).refined(ErrorNetwork::stride);
   std::vector<Tensor> channels;
   for (Index c = 0; c < evidence.mean.size(0); ++c) {
     const auto own = [&](const Tensor& image) { return image.narrow(0, c, 1); };
-    const Tensor features =
-        ErrorNetwork::features({own(evidence.mean), own(evidence.variance),
-                                own(evidence.noise_variance), own(evidence.residual)});
+    const Tensor features = ErrorNetwork::features({own(evidence.mean), own(evidence.variance),
+                                                    own(evidence.noise_variance),
+                                                    own(evidence.residual), own(evidence.echo)});
     channels.push_back(crop(network(mirrored(features, box, aligned)), aligned, box));
   }
   return at::cat(channels);
@@ -91,38 +83,42 @@ Summary Summariser::operator()(const Tile& tile) const {
 
   const Tensor whole_mean = mean_[tile.slot];
   const Tensor model = posterior_.optics->apply(whole_mean, window);
-  const Tensor noise_variance =
-      framed(posterior_.likelihood->variance(readings, model).expand_as(model));
-  const Tensor value = framed(readings.value);
-  const Tensor is_lost = framed(readings.seen) == 0;
+  const Tensor whole_noise_variance =
+      posterior_.likelihood->variance(readings, model).expand_as(model);
   const Tensor is_full = posterior_.saturation.defined()
-                             ? (value >= posterior_.saturation) & ~is_lost
-                             : at::zeros_like(is_lost);
-  Tensor residual = ((value - framed(model)) / noise_variance.sqrt()).masked_fill_(is_lost, 0);
-  residual.masked_fill_(is_full & (residual < 0), 0);
+                             ? (readings.value >= posterior_.saturation) & (readings.seen > 0)
+                             : at::zeros_like(readings.seen, at::kBool);
+  const Tensor whole_residual = (readings.value - model).div_(whole_noise_variance.sqrt());
+  whole_residual.masked_fill_((readings.seen == 0) | (is_full & (whole_residual < 0)), 0);
+  const Tensor residual = framed(whole_residual);
+  const Tensor is_lost = framed(readings.seen) == 0;
   const Tensor chi_squared = box_mean(residual.square(), chi_squared_radius) /
                              box_mean(framed(readings.seen), chi_squared_radius);
 
   const Tensor distance = distance_to(~is_lost);
-  Tensor flags =
-      is_lost * int{lost} + is_full * int{saturated} + (distance > far) * int{far_from_data};
+  Tensor flags = is_lost * int{lost} + framed(is_full) * int{saturated} +
+                 (distance > far) * int{far_from_data};
   if (const auto& footprint = posterior_.footprint) {
     flags += (footprint->outside(known).to(distance.device()) & (distance > footprint->slack())) *
              int{outside_footprint};
   }
 
-  const Evidence evidence{framed(whole_mean),
-                          framed(scatter_[tile.slot]) / std::max<Index>(1, draws_ - 1),
-                          fine(noise_variance), fine(residual.masked_fill_(is_lost, not_a_number))};
-  Summary summary{.data = core(fine(value.masked_fill(is_lost, not_a_number))),
+  Evidence evidence{
+      framed(whole_mean), framed(scatter_[tile.slot]) / std::max<Index>(1, draws_ - 1),
+      fine(framed(whole_noise_variance)), fine(residual.masked_fill(is_lost, not_a_number))};
+  Summary summary{.data = core(fine(framed(readings.value).masked_fill(is_lost, not_a_number))),
                   .mean = core(evidence.mean),
                   .deviation = core(evidence.variance).sqrt(),
                   .residual = core(evidence.residual),
                   .chi_squared = core(fine(chi_squared)),
                   .flags = core(fine(flags.to(at::kByte)))};
   if (!errors_) return summary;
+  evidence.echo =
+      framed(echo_of(*posterior_.optics, whole_residual * readings_.usable(tile).seen, window));
+  const Tensor bounds = foretold_bounds(*errors_, evidence, known);
+  summary.tilt = core(bounds.diff(1, 1).squeeze(1) / 2);
   std::vector<Tensor> cues = cues_of(evidence);
-  cues.push_back(foretold_error(*errors_, evidence, known));
+  cues.push_back(bounds.mean(1));
   if (any_true(distance > 1)) add_hole_cues(cues, evidence.mean, fine(distance * stride));
   for (Tensor& cue : cues) cue = core(cue);
   summary.cues = at::stack(cues);

@@ -18,6 +18,8 @@ struct Summary {
   /// Things that the mean's error may be in proportion to: cues x channels x rows x columns. Only
   /// for calibration.
   Tensor cues;
+  /// The network's cue is this much larger above the mean, and this much smaller below it.
+  Tensor tilt;
 };
 
 /// Collective to construct. Thread-safe.
@@ -39,7 +41,8 @@ class Summariser {
 /// How many cues there are, and how many more where the data have holes.
 inline constexpr Index plain_cues = 11;
 inline constexpr Index hole_cues = 6;
-/// Which of them is the local noise deviation.
+/// Which of them is the local noise deviation, and which the error that the network foretells.
 inline constexpr Index noise_cue = 7;
+inline constexpr Index network_cue = 10;
 
 }  // namespace tessera

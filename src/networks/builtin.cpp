@@ -8,7 +8,7 @@ namespace {
 /// Differences saturate at this many deviations, so half precision holds any dynamic range.
 constexpr double saturation = 64;
 
-Tensor wide_mean(const Tensor& x) { return enlarge(shrink(x, 4), 4); }
+Tensor coarse_mean(const Tensor& x) { return enlarge(shrink(x, 4), 4); }
 
 /// Differences at three scales, in deviations. Near a very bright source the finer ones still show
 /// the noise. A constant plane stands in for biases.
@@ -16,7 +16,7 @@ Tensor features(const Tensor& noisy, const Tensor& half_level) {
   const Tensor quads = at::pixel_unshuffle(noisy, 2).unflatten(1, {-1, 4});
   const Tensor mean = quads.mean(2, /*keepdim=*/true);
   const Tensor differences = at::cat({quads - mean, 2 * (mean - box_mean(mean, 1)),
-                                      mean - wide_mean(mean.squeeze(2)).unsqueeze(2)},
+                                      mean - coarse_mean(mean.squeeze(2)).unsqueeze(2)},
                                      2);
   const Tensor scaled =
       differences.div_(saturation * half_level.unsqueeze(2)).tanh_().mul_(saturation);
@@ -25,7 +25,7 @@ Tensor features(const Tensor& noisy, const Tensor& half_level) {
   Tensor level_contrast = at::zeros_like(one);
   if (half_level.size(-1) > 1) {
     const Tensor log_level = half_level.log().mean(1, /*keepdim=*/true);
-    level_contrast += log_level - wide_mean(log_level);
+    level_contrast += log_level - coarse_mean(log_level);
   }
   return at::cat({scaled.flatten(1, 2), level_contrast, one}, 1);
 }

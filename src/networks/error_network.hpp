@@ -1,6 +1,7 @@
 #pragma once
 
 #include "networks/unet.hpp"
+#include "operators/operator.hpp"
 
 namespace tessera {
 
@@ -10,7 +11,12 @@ struct Evidence {
   Tensor variance;  ///< Of the draws.
   Tensor noise_variance;
   Tensor residual;  ///< In noise deviations, and NaN where there is no reading.
+  Tensor echo;      ///< From echo_of.
 };
+
+/// Where in the image the residuals come from: a damped inverse of the optics, scaled so that white
+/// noise keeps its deviation. `residual` is on the data's grid.
+Tensor echo_of(const Operator& optics, const Tensor& residual, const Box& window);
 
 /// Foretells how far a restoration's mean is from the truth, from the patterns round each pixel. It
 /// is blind to offset and scale, and takes each channel by itself. Thread-safe.
@@ -21,12 +27,15 @@ class ErrorNetwork {
   static constexpr Index stride = 8;
   /// Evidence from farther away matters little.
   static constexpr Index halo = 32;
+  /// The share of errors that keep within its bounds.
+  static constexpr double level = 0.9;
 
   /// Channels x planes x rows x columns. The last plane is the unit in which the error is told.
   static Tensor features(const Evidence& evidence);
 
   ErrorNetwork(const Weights& weights, at::Device device);
-  /// From features, a bound that 90 % of errors keep to: channels x rows x columns.
+  /// From features, how far below the mean and how far above it the truth may lie: channels x 2 x
+  /// rows x columns.
   Tensor operator()(const Tensor& features) const;
 
  private:

@@ -36,8 +36,8 @@ class Program : public Denoiser {
     const at::NoGradGuard no_gradients;
     std::vector<Tensor> results;
     for (Index i = 0; i < noisy.size(0); ++i)
-      results.push_back(
-          function_(noisy.narrow(0, i, 1).contiguous(), level[i % level.size(0)].reshape({1})));
+      results.push_back(function_(noisy.narrow(0, i, 1).contiguous(),
+                                  level[i % level.size(0)].reshape({1}).clone()));
     return at::cat(results).to(at::kFloat);
   }
 
@@ -61,9 +61,12 @@ std::unique_ptr<Denoiser> load_torchscript(const fs::path& path, Index channels,
                                    channels);
 }
 
-std::unique_ptr<Denoiser> load_aoti(const fs::path& path, Index channels, at::Device /*device*/) {
+std::unique_ptr<Denoiser> load_aoti(const fs::path& path, Index channels, at::Device device) {
   auto package = std::make_shared<torch::inductor::AOTIModelPackageLoader>(path);
   auto metadata = package->get_metadata();
+  const std::string made_for = metadata["AOTI_DEVICE_KEY"];
+  require(made_for == c10::DeviceTypeName(device.type(), /*lower_case=*/true),
+          "it was compiled for another device; use --device {}", made_for);
   const auto forward = [package](const Tensor& x, const Tensor& level) {
     return package->run({x, level}).at(0);
   };

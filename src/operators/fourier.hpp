@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 
+#include "operators/operator.hpp"
 #include "operators/spectrum.hpp"
 
 namespace tessera {
@@ -30,6 +31,12 @@ inline Tensor central_pixel(const Tensor& like) {
 /// how to apply it. The spectrum is real and positive, so where the pixel lies does not matter.
 Tensor spectrum_of(const auto& map, const Tensor& like) {
   return to_spectrum(map(central_pixel(like))).abs();
+}
+
+/// The spectrum of an operator after its adjoint, on outputs like `like`.
+inline Tensor power_of(const Operator& op, const Tensor& like, const Box& window) {
+  return spectrum_of([&](const Tensor& y) { return op.apply(op.adjoint(y, window), window); },
+                     like);
 }
 
 /// The spectrum of minus the periodic Laplacian, which is the gradient's adjoint times itself.

@@ -98,6 +98,7 @@ Machine::Machine(MPI_Comm parent, int threads, const std::string& device)
     at::globalContext().lazyInitDevice(at::kCUDA);
     at::accelerator::setDeviceIndex(device_.index());
     at::globalContext().setDeterministicCuDNN(true);
+    at::globalContext().setAllowTF32CuDNN(false);  // Else float32 would have 11 bits.
     if (mpi_reads_gpu_memory()) message_device_ = device_;
     device_memory_ =
         ratio(static_cast<Index>(at::accelerator::getMemoryInfo(device_.index()).first),

@@ -56,11 +56,12 @@ Results::Images Results::images_of(const Summary& summary, const Tensor& half_wi
     return problem_.options.nonnegative ? standard.relu_() : standard;
   };
   const Tensor deviation = (summary.deviation * units.scale).masked_fill_(outside, not_a_number);
+  const Tensor middle = calibration_ ? summary.mean + calibration_->shift(summary) : summary.mean;
   return {{"input", units.to_input(summary.data)},
           {"mean", level(summary.mean)},
           {"std", deviation},
-          {"lower", level(summary.mean - half_width)},
-          {"upper", level(summary.mean + half_width)},
+          {"lower", level(middle - half_width)},
+          {"upper", level(middle + half_width)},
           {"mc_error", deviation / std::sqrt(figures_["effective_draws"].get<double>())},
           {"residual", summary.residual},
           {"chi_squared", summary.chi_squared},

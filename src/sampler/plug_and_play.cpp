@@ -75,9 +75,9 @@ class PlugAndPlay : public Kernel {
       const Tensor rho = rho_on(tile, window.box, sweep.cooled);
       const Readings readings = data_.readings(tile);
       Tensor centre = z_windows_[tile.slot];
-      GaussianData data = data_.gaussian(tile, readings, centre, rho.mean({1, 2}, true) / 4);
+      GaussianData data = data_.gaussian(tile, readings, centre, channel_mean(rho) / 4);
       if (sweep.cooled < 1)
-        data.variance = data.variance.clamp_min((rho.mean({1, 2}, true) / plan_.sharpest).square());
+        data.variance = data.variance.clamp_min((channel_mean(rho) / plan_.sharpest).square());
       if (gains.z_noise > 0)
         perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box);
       if (gains.data_noise > 0)

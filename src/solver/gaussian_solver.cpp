@@ -26,10 +26,7 @@ Tensor GaussianSolver::tapered(const Tensor& residual, const Window& window) con
 }
 
 Tensor GaussianSolver::data_spectrum(const Tensor& like, const Box& window) const {
-  const auto make = [&] {
-    return spectrum_of(
-        [&](const Tensor& y) { return optics_->apply(optics_->adjoint(y, window), window); }, like);
-  };
+  const auto make = [&] { return power_of(*optics_, like, window); };
   return optics_->is_stationary() ? data_spectra_.get(window.size(), like.device(), make) : make();
 }
 

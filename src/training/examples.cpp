@@ -10,13 +10,6 @@ namespace {
 
 Box square_box(Index side) { return Box::of({side, side}); }
 
-Tensor random_crop(const Tensor& image, Index side, Dice& dice) {
-  const Size size = size_of(image);
-  const Index top = dice.below(size.rows - side + 1);
-  const Box part = Box::at(top, dice.below(size.cols - side + 1), {side, side});
-  return crop(image, Box::of(size), part);
-}
-
 /// A patch turned by any angle and reduced by up to 2.5, sampled twice over against aliasing.
 Tensor warped_crop(const Tensor& image, Index side, Dice& dice) {
   const double zoom = dice.log_uniform(0.9, 2.5);
@@ -149,6 +142,13 @@ class Maker {
 };
 
 }  // namespace
+
+Tensor random_crop(const Tensor& image, Index side, Dice& dice) {
+  const Size size = size_of(image);
+  const Index top = dice.below(size.rows - side + 1);
+  const Box part = Box::at(top, dice.below(size.cols - side + 1), {side, side});
+  return crop(image, Box::of(size), part);
+}
 
 Example ExampleMaker::operator()(NoiseKey key) const { return Maker(*this, key).make(); }
 

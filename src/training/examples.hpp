@@ -11,6 +11,8 @@ struct Example {
   Tensor level;
 };
 
+Tensor random_crop(const Tensor& image, Index side, Dice& dice);
+
 /// Makes training examples from images, whose values run from about 0 to 1, and synthetic scenes.
 struct ExampleMaker {
   std::vector<Tensor> images;

@@ -28,4 +28,9 @@ class Muon {
   std::vector<Group> groups_;
 };
 
+/// The share of the peak learning rate: it rises for a few steps, and falls to 0 when all is done.
+inline double rate_share(Index step, double done) {
+  return std::min(1.0, ratio(step + 1, 50)) * (1 - done);
+}
+
 }  // namespace tessera

@@ -167,8 +167,7 @@ class Trainer {
     // The root evens out the levels: at high noise, the error in deviations is tiny.
     (error.square().mean({1, 2, 3}) + 1e-3).sqrt().mean().backward();
     const double peak = options_.learning_rate.value_or(options_.from.empty() ? 2e-3 : 3e-4);
-    optimiser_->step(machine_.comm(), peak * std::min(1.0, ratio(step_ + 1, 50)) * (1 - progress()),
-                     backend_.type);
+    optimiser_->step(machine_.comm(), peak * rate_share(step_, progress()), backend_.type);
     at::set_num_threads(1);
     ++step_;
   }
