@@ -71,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, nargs="+", help=f"at least {SIDE} pixels a side")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a folder")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 700), help="from, and up to")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(0, 800), help="from, and up to")
     arguments = parser.parse_args()
     arguments.output.mkdir(exist_ok=True)
     for seed in range(*arguments.seeds):

@@ -40,6 +40,10 @@ def test_intervals_cover_on_unseen_photographs(data):
         case = standard_case(task, read_photo(data / f"photos/set12/{number:02}.png", 224), motion)
         result = case.restore(Path())
         inside.append(covered(result, case.truth).mean())
+        below, above = result["mean"] - result["lower"], result["upper"] - result["mean"]
+        assert min(below.min(), above.min()) > 0
+        # An interval leans toward the truth.
+        assert np.mean((above - below) * (case.truth - result["mean"])) > 0
         error = result["mean"] - case.truth
         constant = np.quantile(abs(error), 0.9)
         scores.append(
