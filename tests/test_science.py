@@ -54,6 +54,8 @@ def test_stars_over_four_decades():
     assert 0.8 < chi_squared(result) < 1.15
     assert mean.min() > -5
     assert inside >= 0.75
+    assert result["calibration"]["synthetic_patches"] > 16
+    assert result["calibration"]["allowance"] == 1.13
 
     # A star's flux is known better than its peak.
     lower, upper = result["regions"][:, -2:].T - 10 * 13**2

@@ -140,13 +140,15 @@ class Builder {
 
  private:
   struct Candidates {
-    Tensor patches;  // Less their background.
-    Tensor gains;    // Patches x tries.
-    Tensor looks;    // Patches x tries x measures.
+    Tensor patches;    // Less their background.
+    Tensor gains;      // Patches x tries.
+    Tensor looks;      // Patches x tries x measures.
+    Index references;  // The first patches. Synthetic ones follow.
   };
 
   Candidates candidates(Index side) const {
     Tensor patches = cut_up(references_, side, colours_);
+    const Index references = patches.size(0);
     const Tensor tries =
         at::exp2(at::tensor({-4.0, -3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0}, at::kFloat));
     // The blurred image spans 1 and the scene spans more, but few networks can follow it there.
@@ -174,7 +176,7 @@ class Builder {
       const Tensor seen = crop(posterior_.optics->apply(scene, window), window, box).mean(0);
       all_looks[i].copy_(looks(gains[i].view({-1, 1, 1}) * seen + noise, noise_));
     });
-    return {patches, gains, all_looks};
+    return {patches, gains, all_looks, references};
   }
 
   /// Fills `count` squares from row `top` down, each after a block of the input. Returns them.
@@ -195,6 +197,7 @@ class Builder {
       const auto best = unlike.argmin().item<Index>();
       const Index patch = best / unlike.size(1);
       used[patch] += 1;
+      if (patch >= choice.references) ++mosaic.synthetic_patches;
 
       const Index across = whole.cols() / side;
       const Box box =

@@ -18,6 +18,7 @@ struct Mosaic {
   /// Rows x columns: false beside the joins, which no real image has.
   Tensor scored;
   Index patches = 0;
+  Index synthetic_patches = 0;  ///< Those of them that are of stars or cells.
 };
 
 }  // namespace tessera

@@ -54,7 +54,10 @@ Tensor whole(const Field& field) {
 /// Patches that only resemble a photograph were found to be easier than it is, and most so under
 /// heavy blur. There they err less than the network, which learnt from many photographs, foretells.
 /// So the widths go half way to meet it.
-double allowance_for_other_images(const Tensor& errors, const Tensor& foretold) {
+double allowance_for_other_images(const Mosaic& mosaic, const Tensor& errors,
+                                  const Tensor& foretold) {
+  const bool is_like_a_photograph = 2 * mosaic.synthetic_patches <= mosaic.patches;
+  if (!is_like_a_photograph) return 1.13;
   const double share_of_foretold = finite_quantile(errors / foretold, ErrorNetwork::level);
   return 1.08 / std::sqrt(std::clamp(share_of_foretold, 0.7, 1.0));
 }
@@ -182,7 +185,7 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
     cues[network_cue] += samples(tilt * (mosaic.truth - mean).sign());
     const Tensor errors = samples(mean - mosaic.truth).abs();
     const double allowance = problem_.options.reference.empty()
-                                 ? allowance_for_other_images(errors, cues[network_cue])
+                                 ? allowance_for_other_images(mosaic, errors, cues[network_cue])
                                  : 1;
     const Tensor slope = samples(gradient_energy(mosaic.truth));
     const Tensor importance =
@@ -196,6 +199,7 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
                   : has_own_references(problem_) ? "the prior's own, and synthetic scenes"
                                                  : "the built-in prior's, and synthetic scenes"},
                  {"patches", mosaic.patches},
+                 {"synthetic_patches", mosaic.synthetic_patches},
                  {"pixels", errors.numel()},
                  {"draws", sampling.counters().draws},
                  {"level", level},

@@ -17,6 +17,7 @@ using Stack = torch::jit::Stack;
 /// Calls, bytes touched and waits for each operation. At exit, it goes to the file GPU_LOG.
 class Log {
  public:
+  // NOLINTNEXTLINE(bugprone-exception-escape): that ends the test, as it should.
   ~Log() {
     if (const auto path = c10::utils::get_env("GPU_LOG")) std::ofstream(*path) << Json(totals_);
   }
