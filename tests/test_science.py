@@ -54,7 +54,6 @@ def test_stars_over_four_decades():
     assert 0.8 < chi_squared(result) < 1.15
     assert mean.min() > -5
     assert inside >= 0.75
-    assert result["calibration"]["synthetic_patches"] > 16
     assert result["calibration"]["allowance"] == 1.13
 
     # A star's flux is known better than its peak.

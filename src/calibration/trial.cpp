@@ -56,7 +56,7 @@ Tensor whole(const Field& field) {
 /// So the widths go half way to meet it.
 double allowance_for_other_images(const Mosaic& mosaic, const Tensor& errors,
                                   const Tensor& foretold) {
-  const bool is_like_a_photograph = 2 * mosaic.synthetic_patches <= mosaic.patches;
+  const bool is_like_a_photograph = ratio(mosaic.synthetic_patches, mosaic.patches) < 0.4;
   if (!is_like_a_photograph) return 1.13;
   const double share_of_foretold = finite_quantile(errors / foretold, ErrorNetwork::level);
   return 1.08 / std::sqrt(std::clamp(share_of_foretold, 0.7, 1.0));
