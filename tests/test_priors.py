@@ -164,7 +164,8 @@ def test_validation_images_are_kept_from_training():
     for number in range(3):
         np.save(f"clean/{number}.npy", photo(64, "RGB")[:2])
     for choice in ([], ["--validation", "clean/1.npy"]):
-        log = tessera("train", "clean", "--steps", 1, "--batch", 1, "-o", "model", *choice)
+        one_step = ["--steps", 1, "--batch", 1, "--patch", 64]
+        log = tessera("train", "clean", *one_step, "-o", "model", *choice)
         assert "Training on 4 images, validating on 2" in log
 
 
