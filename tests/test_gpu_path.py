@@ -43,8 +43,12 @@ def assert_as_on_the_cpu(job):
         assert abs(on_gpu[name] - on_cpu[name]).mean() < 5e-5 * abs(on_cpu[name]).max(), name
 
 
+def operations():
+    return json.loads(Path(SIMULATED["GPU_LOG"]).read_text())
+
+
 def total(quantity):
-    return sum(each[quantity] for each in json.loads(Path("gpu.json").read_text()).values())
+    return sum(each[quantity] for each in operations().values())
 
 
 @pytest.mark.parametrize(
@@ -73,8 +77,9 @@ def test_a_diffusion_model_takes_its_patches_in_batches():
     assert_as_on_the_cpu(f"grey.npy {CYCLE} --prior ddpm --noise map.npy")
     calls = []
     for side in (24, 64):
-        run(f"grey.npy {CYCLE} --prior ddpm --region 0,0,{side},{side}", SIMULATED)
-        calls.append(json.loads(Path("gpu.json").read_text())["aten::convolution"]["calls"])
+        np.save("part.npy", np.load("grey.npy")[:, :side, :side])
+        run(f"part.npy {CYCLE} --prior ddpm", SIMULATED)
+        calls.append(operations()["aten::convolution"]["calls"])
     assert calls[0] == calls[1]
 
 
@@ -108,7 +113,7 @@ def test_a_sweep_of_an_inner_tile_never_waits(tile, options):
 def test_training_and_the_small_commands_run():
     options = ["--steps", 2, "--batch", 2, "--patch", 32, "-o", "mine.safetensors"]
     tessera("train", "grey.npy", "--validation", "colour.npy", *options, env=SIMULATED)
-    assert "aten::convolution_backward" in json.loads(Path("gpu.json").read_text())
+    assert "aten::convolution_backward" in operations()
     tessera(
         "inject", "grey.npy", *QUICK, "--sources", 2, "--flux", "1,5", "-o", "i.h5", env=SIMULATED
     )
