@@ -5,7 +5,7 @@ set(folders base parallel grid io operators networks factors solver sampler esti
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  list(FILTER sources EXCLUDE REGEX _avx2)
+  list(FILTER sources EXCLUDE REGEX _avx)
 endif()
 
 # What the library's own code sees, and with it the command and the tests.
@@ -36,12 +36,15 @@ target_link_libraries(tessera_core PUBLIC MPI::MPI_CXX PRIVATE tessera_internals
 target_precompile_headers(tessera_core PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:<ATen/ATen.h$<ANGLE-R>;<nlohmann/json.hpp$<ANGLE-R>;<fmt/ranges.h$<ANGLE-R>>")
 
+set(vector_noise grid/philox_avx2.cpp grid/philox_avx512.cpp)
 set_source_files_properties(
-  grid/philox.cpp grid/philox_avx2.cpp operators/batched_fft.cpp operators/spectrum.cpp networks/winograd.cpp
+  grid/philox.cpp ${vector_noise} operators/batched_fft.cpp operators/spectrum.cpp networks/winograd.cpp
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-# Its chains of arithmetic are long, and GCC interleaves them only if asked.
-set_property(SOURCE grid/philox_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
+# Their chains of arithmetic are long, and GCC interleaves them only if asked.
+set_property(SOURCE ${vector_noise} APPEND PROPERTY COMPILE_OPTIONS
   -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
+set_property(SOURCE grid/philox_avx512.cpp APPEND PROPERTY COMPILE_OPTIONS
+  -mavx512f -mprefer-vector-width=512)
 if(TESSERA_CUDA)
   add_library(tessera_cuda OBJECT grid/philox.cu)
   set_target_properties(tessera_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -10,6 +10,7 @@ namespace {
 
 void fill_on_cpu(const philox::Job& job, bool normal) {
 #ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return philox::fill_with_avx512(job, normal);
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     return philox::fill_with_avx2(job, normal);
 #endif

@@ -72,7 +72,7 @@ struct Job {
 };
 
 /// A job's columns are a multiple of this.
-inline constexpr std::int32_t columns_together = 8;
+inline constexpr std::int32_t columns_together = 16;
 
 template <class Word, class Multiply = Product>
 TESSERA_KERNEL Block<Word> bits_of(const Job& job, std::int32_t channel, std::int32_t quad,
@@ -103,8 +103,9 @@ TESSERA_KERNEL void fill_quad(const Job& job, std::int32_t channel, std::int32_t
 }
 
 void fill_portably(const Job& job, bool normal);
-/// Only in builds for x86-64.
+/// Only in builds for x86-64. These two give the same bits.
 void fill_with_avx2(const Job& job, bool normal);
+void fill_with_avx512(const Job& job, bool normal);
 /// Runs on the default stream, which is LibTorch's. Null in builds without nvcc.
 [[gnu::weak]] void fill_on_gpu(const Job& job, bool normal);
 

@@ -110,6 +110,22 @@ TEST(Noise, IsPhiloxByItsAuthorsKnownAnswer) {
             (std::array<std::uint64_t, 4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
+#ifdef __x86_64__
+TEST(Noise, HasTheSameBitsWithAvx2AndAvx512) {
+  if (!__builtin_cpu_supports("avx512f")) GTEST_SKIP() << "this processor has no AVX-512";
+  for (const bool normal : {false, true}) {
+    const auto filled_by = [&](auto fill) {
+      const Tensor values = at::empty({2, 40, 48});
+      fill({values.data_ptr<float>(), 7, -3, -21, 2, 10, 48}, normal);
+      return values;
+    };
+    const Tensor widest = filled_by(philox::fill_with_avx512);
+    EXPECT_TRUE(widest.equal(filled_by(philox::fill_with_avx2)));
+    EXPECT_LT(largest_difference(widest, filled_by(philox::fill_portably)), 1e-5);
+  }
+}
+#endif
+
 TEST(Noise, IsTheSameInOverlappingWindowsOnAnyDevice) {
   const Box wide{-13, -7, 50, 61};
   const Box part{-2, 5, 19, 34};
