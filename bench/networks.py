@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -35,31 +36,36 @@ def features(noisy: Tensor, level: float) -> Tensor:
     return torch.cat([64 * torch.tanh(differences / (64 * level)), 0 * one, one], 1)
 
 
-def unet(weights: dict[str, Tensor], inputs: Tensor) -> Tensor:
+def unet(weights: dict[str, Tensor], inputs: Tensor, activation: str = "relu") -> Tensor:
     def conv(name: str, x: Tensor, stride: int = 1) -> Tensor:
         weight = weights[f"{name}.weight"]
         return F.conv2d(x, weight, stride=stride, padding=(weight.shape[-1] - 1) // 2)
 
-    def block(name: str, x: Tensor) -> Tensor:
-        return x + conv(f"{name}.2", conv(f"{name}.0", x).relu())
+    def blocks(series: str, x: Tensor) -> Tensor:
+        for name in sorted({key.rsplit(".", 2)[0] for key in weights if key.startswith(series)}):
+            x = x + conv(f"{name}.2", getattr(F, activation)(conv(f"{name}.0", x)))
+        return x
 
     def from_level(x: Tensor, depth: int) -> Tensor:
         if depth == 2:
-            return block("bottom1", block("bottom0", x))
-        skip = block(f"level{depth}.encode", x)
+            return blocks("bottom", x)
+        skip = blocks(f"level{depth}.encode", x)
         coarse = conv(
             f"level{depth}.up", from_level(conv(f"level{depth}.down", skip, 2), depth + 1)
         )
         by_channel = coarse.unflatten(1, (4, -1)).transpose(1, 2).flatten(1, 2)
-        return block(f"level{depth}.decode", skip + F.pixel_shuffle(by_channel, 2))
+        return blocks(f"level{depth}.decode", skip + F.pixel_shuffle(by_channel, 2))
 
     return F.pixel_shuffle(conv("tail", from_level(conv("head", inputs), 0)), 2)
 
 
-def tessera_unet(weights: dict[str, Tensor]) -> Denoiser:
-    return lambda noisy, level: noisy - level * unet(weights, features(noisy, level))
+def tessera_unet(weights: dict[str, Tensor], activation: str) -> Denoiser:
+    return lambda noisy, level: noisy - level * unet(weights, features(noisy, level), activation)
 
 
 def load(path: Path, device: str = "cpu") -> Denoiser:
     weights = {name: value.float() for name, value in load_file(path, device=device).items()}
-    return tessera_unet(weights) if "head.weight" in weights else ffdnet(weights)
+    if "head.weight" not in weights:
+        return ffdnet(weights)
+    with safe_open(path, "pt") as file:
+        return tessera_unet(weights, file.metadata().get("activation", "relu"))

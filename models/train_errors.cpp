@@ -74,7 +74,7 @@ void train(const fs::path& folder, Index steps, const fs::path& output) {
       std::cout << fmt::format("Step {}: loss {:.5f}", step, scalar(loss_on(-1))) << '\n'
                 << std::flush;
     loss_on(step).backward();
-    optimiser.step(comm, peak_rate * rate_share(step, ratio(step, steps)), at::kFloat);
+    optimiser.step(comm, peak_rate * rate_share(step, ratio(step, steps)));
   }
   write_whole(output, to_safetensors(optimiser.weights(at::kHalf)));
 }

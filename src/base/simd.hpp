@@ -16,6 +16,8 @@
 #else
 #define TESSERA_KERNEL [[gnu::always_inline]] inline
 #endif
+/// The same for a lambda.
+#define TESSERA_INLINED __attribute__((always_inline))
 
 namespace tessera {
 

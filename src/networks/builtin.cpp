@@ -1,9 +1,14 @@
 #include "networks/builtin.hpp"
 
+#include "base/error.hpp"
 #include "base/filters.hpp"
 
 namespace tessera {
 namespace {
+
+constexpr const char* format_version = "2";
+/// How far the features see, in pixels.
+constexpr Index reach_of_features = 13;
 
 /// Differences saturate at this many deviations, so half precision holds any dynamic range.
 constexpr double saturation = 64;
@@ -30,19 +35,45 @@ Tensor features(const Tensor& noisy, const Tensor& half_level) {
   return at::cat({scaled.flatten(1, 2), level_contrast, one}, 1);
 }
 
-}  // namespace
-
-UNet::Shape BuiltinNetwork::shape(Index channels) {
-  using Widths = std::array<Index, 3>;
-  return {6 * channels + 2, channels == 1 ? Widths{48, 96, 128} : Widths{64, 128, 128},
-          4 * channels};
+Activation activation_of(const Parameters& parameters) {
+  const std::string name = parameters.metadata("activation");
+  require(name == "silu" || name == "relu", "its activation is '{}', not silu or relu", name);
+  return name == "silu" ? Activation::silu : Activation::relu;
 }
 
-BuiltinNetwork::BuiltinNetwork(Parameters& parameters) : unet_(parameters) {
+}  // namespace
+
+Weights BuiltinNetwork::untrained(Index channels, NoiseKey key) {
+  using Widths = std::array<Index, 3>;
+  const UNet::Shape shape{.inputs = 6 * channels + 2,
+                          .widths = channels == 1 ? Widths{48, 80, 96} : Widths{64, 96, 128},
+                          .outputs = 4 * channels,
+                          .encoding_blocks = 2,
+                          .decoding_blocks = 3,
+                          .bottom_blocks = 4,
+                          .closing_kernel = 1};
+  return {UNet::random_weights(shape, key).tensors,
+          {{"format", format}, {"format_version", format_version}, {"activation", "silu"}}};
+}
+
+void BuiltinNetwork::upgrade(Weights& weights) {
+  const std::string version = std::exchange(weights.metadata["format_version"], format_version);
+  if (version == format_version) return;
+  require(version == "1", "a later Tessera wrote this model; upgrade");
+  // Version 1 knew only ReLU, and one block, with no number, where there may now be several.
+  weights.metadata["activation"] = "relu";
+  for (const auto& [old_name, tensor] : std::exchange(weights.tensors, {})) {
+    std::string name = old_name;
+    if (const auto place = name.find("code."); place != std::string::npos) name.insert(place + 4, "0");
+    weights.tensors[name] = tensor;
+  }
+}
+
+BuiltinNetwork::BuiltinNetwork(Parameters& parameters) : unet_(parameters, activation_of(parameters)) {
   traits_ = {.name = "Tessera U-Net",
              .channels = unet_.outputs() / 4,
              .stride = 8,
-             .reach = 80,
+             .reach = round_up(2 * unet_.reach() + reach_of_features, 8),
              .halo = 16,
              .takes_level_map = true};
 }

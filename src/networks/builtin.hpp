@@ -11,10 +11,11 @@ class BuiltinNetwork : public Denoiser {
  public:
   /// What a weights file of this architecture says in its metadata.
   static constexpr const char* format = "tessera-unet";
-  static constexpr const char* format_version = "1";
 
-  /// For 1 or 3 channels.
-  static UNet::Shape shape(Index channels);
+  /// Where training starts, for 1 or 3 channels.
+  static Weights untrained(Index channels, NoiseKey key);
+  /// Brings a model, or a checkpoint of its training, to the current version of the format.
+  static void upgrade(Weights& weights);
 
   explicit BuiltinNetwork(Parameters& parameters);
   Tensor denoise(const Tensor& noisy, const Tensor& level) const override;

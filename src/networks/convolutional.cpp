@@ -54,7 +54,7 @@ class PlainCnn : public Denoiser {
  private:
   Tensor run(const Tensor& input) const {
     Tensor x = backend_.activations(input);
-    for (const Conv& layer : std::span(layers_).first(layers_.size() - 1)) x = layer.then_relu(x);
+    for (const Conv& layer : std::span(layers_).first(layers_.size() - 1)) x = layer(x, Activation::relu);
     return layers_.back()(x).to(at::kFloat, false, false, at::MemoryFormat::Contiguous);
   }
 
@@ -69,19 +69,19 @@ class Drunet : public Denoiser {
   explicit Drunet(Parameters& parameters)
       : backend_(parameters.backend()),
         head_(parameters, "m_head", 3),
-        body_(blocks(parameters, "m_body", 0)),
+        body_(parameters, Activation::relu, "m_body.", ".res"),
         tail_(parameters, "m_tail", 3) {
     for (const int i : {1, 2, 3}) {
-      const auto encode = blocks(parameters, fmt::format("m_down{}", i), 0);
+      const ResidualBlocks encode(parameters, Activation::relu, fmt::format("m_down{}.", i), ".res");
       levels_.push_back({encode,
-                         Conv(parameters, fmt::format("m_down{}.{}", i, encode.size()), 2, 2),
+                         Conv(parameters, fmt::format("m_down{}.{}", i, encode.count()), 2, 2),
                          parameters.take(fmt::format("m_up{}.0.weight", i), {-1, -1, 2, 2}),
-                         blocks(parameters, fmt::format("m_up{}", i), 1)});
+                         ResidualBlocks(parameters, Activation::relu, fmt::format("m_up{}.", i), ".res", 1)});
     }
     traits_ = {.name = "DRUNet",
                .channels = tail_.outputs(),
                .stride = 8,
-               .reach = 44 * std::ssize(body_) + 16,
+               .reach = 44 * body_.count() + 16,
                .halo = 24,
                .highest_level = 50 / 255.0,
                .takes_level_map = true};
@@ -94,39 +94,25 @@ class Drunet : public Denoiser {
   }
 
  private:
-  using Blocks = std::vector<ResidualBlock>;
   struct Level {
-    Blocks encode;
+    ResidualBlocks encode;
     Conv down;
     Tensor up;
-    Blocks decode;
+    ResidualBlocks decode;
   };
 
-  static Blocks blocks(Parameters& parameters, const std::string& name, Index first) {
-    Blocks found;
-    for (Index i = first; parameters.has(fmt::format("{}.{}.res.0.weight", name, i)); ++i) {
-      found.emplace_back(parameters, fmt::format("{}.{}.res", name, i));
-    }
-    return found;
-  }
-
-  static Tensor through(const Blocks& blocks, const Tensor& input) {
-    Tensor x = input.clone();  // Blocks work in place, and the input is also a skip connection.
-    for (const auto& block : blocks) x = block(x);
-    return x;
-  }
-
+  /// Blocks work in place, and their input here is also a skip connection.
   Tensor unet(const Tensor& x, std::size_t depth) const {
-    if (depth == levels_.size()) return x + through(body_, x);
+    if (depth == levels_.size()) return x + body_(x.clone());
     const Level& level = levels_[depth];
-    const Tensor coarse = unet(level.down(through(level.encode, x)), depth + 1);
-    return x + through(level.decode, at::conv_transpose2d(coarse, level.up, {}, 2));
+    const Tensor coarse = unet(level.down(level.encode(x.clone())), depth + 1);
+    return x + level.decode(at::conv_transpose2d(coarse, level.up, {}, 2));
   }
 
   Backend backend_;
   Conv head_;
   std::vector<Level> levels_;
-  Blocks body_;
+  ResidualBlocks body_;
   Conv tail_;
 };
 

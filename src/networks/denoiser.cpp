@@ -34,13 +34,9 @@ Model from_folder(const fs::path& folder, const Backend& backend) {
   return model;
 }
 
-std::unique_ptr<Denoiser> recognise(Parameters& parameters,
-                                    std::map<std::string, std::string> metadata) {
-  if (metadata["format"] == BuiltinNetwork::format) {
-    require(metadata["format_version"] == BuiltinNetwork::format_version,
-            "a later Tessera wrote this model; upgrade");
+std::unique_ptr<Denoiser> recognise(Parameters& parameters) {
+  if (parameters.metadata("format") == BuiltinNetwork::format)
     return std::make_unique<BuiltinNetwork>(parameters);
-  }
   if (parameters.has("m_head.weight")) return make_drunet(parameters);
   if (parameters.has("model.0.weight") || parameters.has("in_conv.weight"))
     return make_plain_cnn(parameters);
@@ -61,8 +57,9 @@ Model from_weights(std::string_view file, const Backend& backend) {
   // deepinv stores its copy of guided-diffusion's schedule among the weights.
   std::erase_if(weights.tensors,
                 [](const auto& entry) { return entry.first.ends_with("alphas_cumprod"); });
+  if (weights.metadata["format"] == BuiltinNetwork::format) BuiltinNetwork::upgrade(weights);
   Parameters parameters(weights, backend);
-  model.denoiser = recognise(parameters, weights.metadata);
+  model.denoiser = recognise(parameters);
   parameters.check_all_taken();
   return model;
 }

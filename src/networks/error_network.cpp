@@ -14,7 +14,7 @@ Tensor tamed(const Tensor& deviations) { return deviations.nan_to_num(0).clamp_(
 
 UNet float_unet(const Weights& weights, at::Device device) {
   Parameters parameters(weights, {device, at::kFloat});
-  return UNet(parameters);
+  return {parameters, Activation::relu};
 }
 
 }  // namespace
@@ -30,7 +30,8 @@ Tensor echo_of(const Operator& optics, const Tensor& residual, const Box& window
   return back(tamed(residual)) / noise_gain.sqrt();
 }
 
-const UNet::Shape ErrorNetwork::shape{4 * planes_seen + 1, {24, 32, 48}, 8};
+const UNet::Shape ErrorNetwork::shape{.inputs = 4 * planes_seen + 1,
+.widths = {24, 32, 48}, .outputs = 8, .encoding_blocks = 1, .decoding_blocks = 1, .bottom_blocks = 2, .closing_kernel = 3};
 
 Tensor ErrorNetwork::features(const Evidence& evidence) {
   const Tensor& mean = evidence.mean;

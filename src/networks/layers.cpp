@@ -27,6 +27,10 @@ Tensor call_onednn(const char* name, const char* overload, torch::jit::Stack arg
   return arguments.front().toTensor();
 }
 
+const char* onednn_name(Activation activation) {
+  return std::array{"none", "relu", "swish"}.at(static_cast<std::size_t>(activation));
+}
+
 std::vector<Index> no_dilation() { return {1, 1}; }
 c10::IValue no_scalars() { return c10::List<std::optional<at::Scalar>>(); }
 
@@ -45,6 +49,14 @@ Backend Backend::choose(at::Device device, const std::string& precision) {
 
 std::string Backend::precision() const {
   return std::ranges::find(precisions(), type, [](const auto& p) { return p.second; })->first;
+}
+
+bool Parameters::is_pointwise(const std::string& name) const {
+  return has(name) && weights_.tensors.at(name).dim() == 4 && weights_.tensors.at(name).size(3) == 1;
+}
+
+std::string Parameters::metadata(const std::string& key) const {
+  return weights_.metadata.contains(key) ? weights_.metadata.at(key) : "";
 }
 
 Tensor Parameters::take(const std::string& name, const std::vector<Index>& shape) {
@@ -75,8 +87,10 @@ Conv::Conv(Parameters& parameters, const std::string& name, Index kernel, Index 
       padding_(2, padding.value_or((kernel - 1) / 2)) {
   if (parameters.has(name + ".bias")) bias_ = parameters.take(name + ".bias", {outputs_});
   weight_ = weight_.contiguous(at::MemoryFormat::ChannelsLast);
-  if (weight_.requires_grad()) return;
-  if (Winograd::suits(weight_) && stride == 1 && padding_[0] == 1) {
+  const bool by_winograd = Winograd::suits(weight_) && stride == 1 && padding_[0] == 1;
+  if (weight_.requires_grad()) {
+    trains_by_winograd_ = by_winograd && !bias_;
+  } else if (by_winograd) {
     winograd_.emplace(weight_, bias_);
   } else if (weight_.is_cpu() && at::hasMKLDNN()) {
     const std::vector<Index> typical_input{1, inputs_, 128, 128};
@@ -90,38 +104,50 @@ void Conv::check(const Tensor& x) const {
           inputs_, x.size(1));
 }
 
-Tensor Conv::run(const Tensor& x, bool relu) const {
+Tensor Conv::operator()(const Tensor& x, Activation then) const {
   check(x);
-  if (winograd_) {
-    Tensor y = at::empty({x.size(0), outputs_, x.size(2), x.size(3)}, x.options(),
-                         at::MemoryFormat::ChannelsLast);
-    winograd_->convolve(x, y, [&](Tensor& output, const Tensor& rows) {
-      relu ? at::clamp_min_out(output, rows, 0) : output.copy_(rows);
-    });
-    return y;
-  }
+  if (winograd_) return (*winograd_)(x, then);
   if (weight_.is_mkldnn()) {
     return call_onednn("mkldnn::_convolution_pointwise", "",
                        {x, weight_, bias_, padding_, stride_, no_dilation(), 1,
-                        relu ? "relu" : "none", no_scalars(), std::nullopt});
+                        onednn_name(then), no_scalars(), std::nullopt});
   }
-  if (relu && weight_.is_cuda() && !weight_.requires_grad()) {
+  if (then == Activation::relu && weight_.is_cuda() && !weight_.requires_grad()) {
     return at::cudnn_convolution_relu(x, weight_, bias_, stride_, padding_, no_dilation(), 1);
   }
-  const Tensor y = at::conv2d(x, weight_, bias_, stride_, padding_);
-  return relu ? y.relu_() : y;
+  Tensor y = trains_by_winograd_ ? differentiable_winograd(x, weight_) : at::conv2d(x, weight_, bias_, stride_, padding_);
+  if (then == Activation::silu) return y.requires_grad() ? at::silu(y) : at::silu_(y);
+  return then == Activation::relu ? y.relu_() : y;
 }
 
 Tensor Conv::added_to(const Tensor& sum, const Tensor& x) const {
   check(x);
-  if (winograd_) {
-    winograd_->convolve(x, sum, [](Tensor& output, const Tensor& rows) { output.add_(rows); });
-    return sum;
-  }
-  if (!weight_.is_mkldnn()) return run(x, false).add_(sum);
+  if (winograd_) return winograd_->added_to(sum, x);
+  if (!weight_.is_mkldnn()) return (*this)(x).add_(sum);
   return call_onednn("mkldnn::_convolution_pointwise_", "binary",
                      {sum, x, weight_, bias_, padding_, stride_, no_dilation(), 1, "add",
                       std::nullopt, std::nullopt, no_scalars(), std::nullopt});
+}
+
+ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation, const std::string& before,
+                               const std::string& after, Index first) : activation_(activation) {
+  for (Index i = first;; ++i) {
+    const std::string name = fmt::format("{}{}{}", before, i, after);
+    if (!parameters.has(name + ".0.weight")) return;
+    blocks_.emplace_back(Conv(parameters, name + ".0", 3),
+                         Conv(parameters, name + ".2", parameters.is_pointwise(name + ".2.weight") ? 1 : 3));
+  }
+}
+
+Index ResidualBlocks::reach() const {
+  Index reach = 0;
+  for (const auto& [first, second] : blocks_) reach += first.reach() + second.reach();
+  return reach;
+}
+
+Tensor ResidualBlocks::operator()(Tensor x) const {
+  for (const auto& [first, second] : blocks_) x = second.added_to(x, first(x, activation_));
+  return x;
 }
 
 }  // namespace tessera

@@ -30,6 +30,9 @@ class Parameters {
 
   const Backend& backend() const { return backend_; }
   bool has(const std::string& name) const { return weights_.tensors.contains(name); }
+  bool is_pointwise(const std::string& name) const;
+  /// Empty if the file does not say.
+  std::string metadata(const std::string& key) const;
   /// In `shape`, -1 stands for any length.
   Tensor take(const std::string& name, const std::vector<Index>& shape);
   void check_all_taken() const;
@@ -41,7 +44,7 @@ class Parameters {
 };
 
 /// A convolution that keeps the size, or divides it by the stride. This is the one place that knows
-/// each device's fastest kernels. Weights that are being trained take the plain path.
+/// each device's fastest kernels.
 class Conv {
  public:
   /// Takes `name`.weight, and `name`.bias if there is one.
@@ -50,14 +53,13 @@ class Conv {
 
   Index inputs() const { return inputs_; }
   Index outputs() const { return outputs_; }
+  Index reach() const { return padding_[0]; }
 
-  Tensor operator()(const Tensor& x) const { return run(x, false); }
-  Tensor then_relu(const Tensor& x) const { return run(x, true); }
+  Tensor operator()(const Tensor& x, Activation then = Activation::none) const;
   /// sum + conv(x). May reuse the memory of `sum`.
   Tensor added_to(const Tensor& sum, const Tensor& x) const;
 
  private:
-  Tensor run(const Tensor& x, bool relu) const;
   void check(const Tensor& x) const;
 
   std::string name_;
@@ -68,19 +70,25 @@ class Conv {
   std::vector<Index> stride_;
   std::vector<Index> padding_;
   std::optional<Winograd> winograd_;
+  bool trains_by_winograd_ = false;
 };
 
-/// x + conv(relu(conv(x))), with the weights `name`.0 and `name`.2. May reuse the memory of x.
-class ResidualBlock {
+/// A series of x + conv(activation(conv(x))), whose first kernels are 3 x 3. So are the second,
+/// or they are 1 x 1.
+class ResidualBlocks {
  public:
-  ResidualBlock(Parameters& parameters, const std::string& name)
-      : first_(parameters, name + ".0", 3), second_(parameters, name + ".2", 3) {}
+  /// Takes .0 and .2 of each name made of `before`, a number that counts from `first`, and `after`.
+  ResidualBlocks(Parameters& parameters, Activation activation, const std::string& before, const std::string& after = "",
+                 Index first = 0);
 
-  Tensor operator()(const Tensor& x) const { return second_.added_to(x, first_.then_relu(x)); }
+  Index count() const { return std::ssize(blocks_); }
+  Index reach() const;
+  /// May reuse the memory of x.
+  Tensor operator()(Tensor x) const;
 
  private:
-  Conv first_;
-  Conv second_;
+  Activation activation_;
+  std::vector<std::pair<Conv, Conv>> blocks_;
 };
 
 }  // namespace tessera

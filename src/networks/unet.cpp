@@ -1,5 +1,7 @@
 #include "networks/unet.hpp"
 
+#include <ranges>
+
 #include "base/error.hpp"
 
 namespace tessera {
@@ -17,14 +19,17 @@ std::map<std::string, std::vector<Index>> weight_shapes(const UNet::Shape& shape
   std::map<std::string, std::vector<Index>> shapes{
       {"head.weight", {widths[0], shape.inputs, 3, 3}},
       {"tail.weight", {shape.outputs, widths[0], 3, 3}}};
-  const auto add_block = [&](const std::string& name, Index width) {
-    shapes[name + ".0.weight"] = shapes[name + ".2.weight"] = {width, width, 3, 3};
+  const auto add_blocks = [&](const std::string& name, Index count, Index width) {
+    for (Index i = 0; i < count; ++i) {
+      shapes[fmt::format("{}{}.0.weight", name, i)] = {width, width, 3, 3};
+      shapes[fmt::format("{}{}.2.weight", name, i)] = {width, width, shape.closing_kernel, shape.closing_kernel};
+    }
   };
+  add_blocks("bottom", shape.bottom_blocks, widths[2]);
   for (const std::size_t i : {0, 1}) {
     const std::string level = fmt::format("level{}", i);
-    add_block(level + ".encode", widths.at(i));
-    add_block(level + ".decode", widths.at(i));
-    add_block(fmt::format("bottom{}", i), widths[2]);
+    add_blocks(level + ".encode", shape.encoding_blocks, widths.at(i));
+    add_blocks(level + ".decode", shape.decoding_blocks, widths.at(i));
     shapes[level + ".down.weight"] = {widths.at(i + 1), widths.at(i), 2, 2};
     shapes[level + ".up.weight"] = {4 * widths.at(i), widths.at(i + 1), 1, 1};
   }
@@ -45,21 +50,28 @@ Weights UNet::random_weights(const Shape& shape, NoiseKey key) {
   return weights;
 }
 
-UNet::Level::Level(Parameters& parameters, const std::string& name)
-    : encode(parameters, name + ".encode"),
+UNet::Level::Level(Parameters& parameters, Activation activation, const std::string& name)
+    : encode(parameters, activation, name + ".encode"),
       down(parameters, name + ".down", 2, 2),
       up(parameters, name + ".up", 1),
-      decode(parameters, name + ".decode") {}
+      decode(parameters, activation, name + ".decode") {}
 
-UNet::UNet(Parameters& parameters)
+UNet::UNet(Parameters& parameters, Activation activation)
     : backend_(parameters.backend()),
       head_(parameters, "head", 3),
-      levels_{{parameters, "level0"}, {parameters, "level1"}},
-      bottom_{{parameters, "bottom0"}, {parameters, "bottom1"}},
+      levels_{{parameters, activation, "level0"}, {parameters, activation, "level1"}},
+      bottom_(parameters, activation, "bottom"),
       tail_(parameters, "tail", 3) {}
 
+Index UNet::reach() const {
+  Index reach = bottom_.reach();
+  for (const Level& level : levels_ | std::views::reverse)
+    reach = 2 * reach + 1 + level.encode.reach() + level.decode.reach();
+  return head_.reach() + reach + tail_.reach();
+}
+
 Tensor UNet::from_level(const Tensor& x, std::size_t depth) const {
-  if (depth == levels_.size()) return bottom_[1](bottom_[0](x));
+  if (depth == levels_.size()) return bottom_(x);
   const Level& level = levels_[depth];
   const Tensor skip = level.encode(x);
   return level.decode(add_shuffled(skip, level.up(from_level(level.down(skip), depth + 1))));

@@ -1,160 +1,173 @@
 #include "networks/winograd.hpp"
 
-#include <array>
+#include <ATen/TensorIterator.h>
+#include <ATen/native/CPUBlas.h>
 
-#include "base/simd.hpp"
+#include "networks/winograd_blocks.hpp"
 
 namespace tessera {
 namespace {
 
-constexpr Index outputs_a_side = 4;
-constexpr Index points_a_side = 6;
-constexpr Index points = points_a_side * points_a_side;
-/// Enough for the matrix products to run at full speed, and few enough to stay in the cache.
-constexpr Index blocks_in_a_band = 128;
+using winograd::outputs_a_side;
+using winograd::points;
+using winograd::points_a_side;
 
-// Polynomials are evaluated at 0, a, -a, b, -b and infinity. These round far less than 1 and 2.
-constexpr float a = 0.625F;
-constexpr float b = 1.5F;
-constexpr float aa = a * a;
-constexpr float bb = b * b;
+constexpr Index most_channels = 128;
 
-using Lines = std::array<float*, points_a_side>;
-
-Lines lines_from(float* first, Index step) {
-  Lines lines;
-  for (Index i = 0; i < points_a_side; ++i) lines.at(i) = first + i * step;
-  return lines;
+/// Calls task(first, last) for parts of a range, on as many threads as LibTorch has been given.
+void in_parts(Index count, const std::function<void(Index, Index)>& task) {
+  const Tensor indices = at::arange(count);
+  at::TensorIteratorConfig().add_const_input(indices).build().for_each(
+      [&](char** data, const Index* /*strides*/, Index length, Index /*rows*/) {
+        Index first = 0;
+        std::memcpy(&first, *data, sizeof first);
+        task(first, first + length);
+      },
+      /*grain_size=*/16);
 }
 
-/// From six lines of pixels to the six points.
-TESSERA_WIDEST_SIMD void to_points(const Lines in, const Lines out, Index length) {
-#pragma omp simd
-  for (Index i = 0; i < length; ++i) {
-    const float even_a = in[4][i] - bb * in[2][i];
-    const float even_b = in[4][i] - aa * in[2][i];
-    const float odd_a = in[3][i] - bb * in[1][i];
-    const float odd_b = in[3][i] - aa * in[1][i];
-    const float at_zero = in[4][i] - (aa + bb) * in[2][i] + aa * bb * in[0][i];
-    const float at_infinity = in[5][i] - (aa + bb) * in[3][i] + aa * bb * in[1][i];
-    out[0][i] = at_zero;
-    out[1][i] = even_a + a * odd_a;
-    out[2][i] = even_a - a * odd_a;
-    out[3][i] = even_b + b * odd_b;
-    out[4][i] = even_b - b * odd_b;
-    out[5][i] = at_infinity;
-  }
-}
+/// A batch of images, cut into numbered blocks of 4 x 4 pixels.
+class Blocks {
+ public:
+  explicit Blocks(const Tensor& batch)
+      : batch_(batch.contiguous(at::MemoryFormat::ChannelsLast)),
+        values_(batch_.data_ptr<float>()),
+        channels_(batch.size(1)),
+        rows_(batch.size(2)),
+        cols_(batch.size(3)),
+        down_(ceil_div(rows_, outputs_a_side)),
+        across_(ceil_div(cols_, outputs_a_side)) {}
 
-/// From the six points to four lines of pixels, `step` apart.
-TESSERA_WIDEST_SIMD void to_pixels(const Lines in, float* out, Index step, Index length) {
-#pragma omp simd
-  for (Index i = 0; i < length; ++i) {
-    const float even_a = in[1][i] + in[2][i];
-    const float even_b = in[3][i] + in[4][i];
-    const float odd_a = a * (in[1][i] - in[2][i]);
-    const float odd_b = b * (in[3][i] - in[4][i]);
-    out[i] = even_a + even_b + in[0][i];
-    out[i + step] = odd_a + odd_b;
-    out[i + 2 * step] = aa * even_a + bb * even_b;
-    out[i + 3 * step] = aa * odd_a + bb * odd_b + in[5][i];
-  }
-}
+  Index count() const { return batch_.size(0) * down_ * across_; }
+  Index channels() const { return channels_; }
 
-/// Points x 3: a kernel's value at each point, over the point's Lagrange denominator.
-Tensor kernel_to_points() {
-  const Tensor finite = at::tensor({0.F, a, -a, b, -b}).to(at::kDouble).unsqueeze(1);
-  const Tensor denominators = (finite - finite.t()).fill_diagonal_(1).prod(1, /*keepdim=*/true);
-  return at::cat({finite.pow(at::arange(3)) / denominators, at::eye(3, at::kDouble).slice(0, 2)});
-}
-
-/// The blocks that cover `height` rows from `top`, as points x down x across x channels. The image
-/// is rows x columns x channels.
-Tensor blocks_of(const Tensor& image, Index top, Index height) {
-  const Index channels = image.size(2);
-  Tensor blocks = at::empty({points, ceil_div(height, outputs_a_side),
-                             ceil_div(image.size(1), outputs_a_side), channels});
-  const Index row_length = image.size(1) * channels;
-  // The last of these rows stays zero, as do the columns of padding.
-  const Tensor padded =
-      at::empty({points_a_side + 1, blocks.size(2) * outputs_a_side + 2, channels});
-  for (const Tensor& zeros : {padded[-1], padded.select(1, 0), padded.slice(1, 1 + image.size(1))})
-    zeros.zero_();
-  const Lines rows = lines_from(padded.data_ptr<float>(), padded.stride(0));
-  const Lines inside = lines_from(rows[0] + channels, padded.stride(0));
-  float* const beyond = rows.back() + padded.stride(0);
-  const Index plane = blocks.stride(0);
-  const Lines planes = lines_from(blocks.data_ptr<float>(), points_a_side * plane);
-  for (Index down = 0; down < blocks.size(1); ++down) {
-    Lines source;
-    for (Index i = 0; i < points_a_side; ++i) {
-      const Index row = top + down * outputs_a_side + i - 1;
-      source.at(i) =
-          row < 0 || row >= image.size(0) ? beyond : image.data_ptr<float>() + row * row_length;
-    }
-    to_points(source, inside, row_length);
-    for (Index i = 0, count = blocks.size(2); i < points_a_side; ++i) {
-      for (Index across = 0; across < count; ++across) {
-        to_points(lines_from(rows.at(i) + across * outputs_a_side * channels, channels),
-                  lines_from(planes.at(i) + (down * count + across) * channels, plane), channels);
+  /// The square around a block. Its pixels beyond the image are all at `beyond`.
+  template <int side>
+  winograd::Square<side> square(Index block, float* beyond) const {
+    constexpr Index margin = (side - outputs_a_side) / 2;
+    const Index item = block / (down_ * across_);
+    const Index top = block / across_ % down_ * outputs_a_side - margin;
+    const Index left = block % across_ * outputs_a_side - margin;
+    const Index corner = ((item * rows_ + top) * cols_ + left) * channels_;
+    const bool all_inside = top >= 0 && left >= 0 && top + side <= rows_ && left + side <= cols_;
+    winograd::Square<side> pixels;
+    for (Index row = 0; row < side; ++row) {
+      for (Index col = 0; col < side; ++col) {
+        const bool inside = all_inside || (top + row >= 0 && top + row < rows_ &&
+                                           left + col >= 0 && left + col < cols_);
+        pixels[row][col] = inside ? values_ + corner + (row * cols_ + col) * channels_ : beyond;
       }
     }
+    return pixels;
   }
-  return blocks;
-}
 
-/// The pixels of blocks, which are points x down x across x channels.
-Tensor pixels_of(const Tensor& blocks) {
-  const Index channels = blocks.size(3);
-  const Index cols = blocks.size(2) * outputs_a_side;
-  const Index row_length = cols * channels;
-  const Tensor pixels = at::empty({blocks.size(1) * outputs_a_side, cols, channels});
-  const Tensor halfway = at::empty({points_a_side, row_length});
-  const Lines rows = lines_from(halfway.data_ptr<float>(), row_length);
-  const Index plane = blocks.stride(0);
-  const Lines planes = lines_from(blocks.data_ptr<float>(), points_a_side * plane);
-  for (Index down = 0; down < blocks.size(1); ++down) {
-    for (Index i = 0, count = blocks.size(2); i < points_a_side; ++i) {
-      for (Index across = 0; across < count; ++across) {
-        to_pixels(lines_from(planes.at(i) + (down * count + across) * channels, plane),
-                  rows.at(i) + across * outputs_a_side * channels, channels, channels);
-      }
-    }
-    to_pixels(rows, pixels[down * outputs_a_side].data_ptr<float>(), row_length, row_length);
-  }
-  return pixels;
+ private:
+  Tensor batch_;
+  float* values_;
+  Index channels_, rows_, cols_, down_, across_;
+};
+
+/// Points x 9: each tap's value at each point, over the point's Lagrange denominator.
+const Tensor& taps_to_points() {
+  static const Tensor transform = [] {
+    using winograd::a, winograd::b;
+    const Tensor finite = at::tensor({0.F, a, -a, b, -b}).to(at::kDouble).unsqueeze(1);
+    const Tensor denominators = (finite - finite.t()).fill_diagonal_(1).prod(1, /*keepdim=*/true);
+    const Tensor line =
+        at::cat({finite.pow(at::arange(3)) / denominators, at::eye(3, at::kDouble).slice(0, 2)});
+    return at::kron(line, line).to(at::kFloat);
+  }();
+  return transform;
 }
 
 }  // namespace
 
 bool Winograd::suits(const Tensor& weight) {
-  const auto is_middling = [](Index channels) { return channels >= 32 && channels <= 128; };
+  const auto is_middling = [](Index channels) {
+    return channels >= 32 && channels <= most_channels && channels % winograd::lanes == 0;
+  };
   return weight.is_cpu() && weight.scalar_type() == at::kFloat && weight.size(2) == 3 &&
          is_middling(weight.size(0)) && is_middling(weight.size(1));
 }
 
-Winograd::Winograd(const Tensor& weight, std::optional<Tensor> bias) : bias_(std::move(bias)) {
-  const Tensor transform = kernel_to_points();
-  weight_ = at::einsum("pr,qc,oirc->pqio", {transform, transform, weight.to(at::kDouble)})
-                .flatten(0, 1)
-                .to(at::kFloat)
-                .contiguous();
+Winograd::Winograd(const Tensor& weight, const std::optional<Tensor>& bias)
+    : weight_(at::mm(taps_to_points(), weight.permute({2, 3, 1, 0}).reshape({9, -1}))
+                  .view({points, weight.size(1), -1})),
+      bias_(bias ? bias->contiguous() : at::zeros(weight.size(0))) {}
+
+Tensor Winograd::operator()(const Tensor& x, Activation then) const {
+  Tensor y = at::empty({x.size(0), weight_.size(2), x.size(2), x.size(3)}, x.options(),
+                       at::MemoryFormat::ChannelsLast);
+  convolve(x, y, then, /*adds=*/false);
+  return y;
 }
 
-void Winograd::convolve(const Tensor& x, const Tensor& output, const Store& store) const {
-  const Index rows = x.size(2);
-  const Index across = ceil_div(x.size(3), outputs_a_side);
-  const Index band_rows = outputs_a_side * ceil_div(blocks_in_a_band, across);
-  for (Index item = 0; item < x.size(0); ++item) {
-    const Tensor image = x[item].permute({1, 2, 0}).contiguous();
-    for (Index top = 0; top < rows; top += band_rows) {
-      Tensor band = output[item].permute({1, 2, 0}).slice(0, top, top + band_rows);
-      const Tensor blocks = blocks_of(image, top, band.size(0));
-      const Tensor products = at::bmm(blocks.flatten(1, 2), weight_).unflatten(1, {-1, across});
-      const Tensor pixels = pixels_of(products).slice(0, 0, band.size(0)).slice(1, 0, band.size(1));
-      store(band, bias_ ? pixels.add_(*bias_) : pixels);
+Tensor Winograd::added_to(const Tensor& sum, const Tensor& x) const {
+  Tensor y = sum.contiguous(at::MemoryFormat::ChannelsLast);
+  convolve(x, y, Activation::none, /*adds=*/true);
+  return y;
+}
+
+void Winograd::convolve(const Tensor& x, const Tensor& output, Activation then, bool adds) const {
+  // Enough for the matrix products to run at full speed, and few enough to stay in the cache.
+  constexpr Index together = 24;
+  const Blocks from(x);
+  const Blocks to(output);
+  const Index inputs = from.channels();
+  const Index outputs = to.channels();
+  in_parts(from.count(), [&](Index begin, Index end) {
+    std::array<float, most_channels> zeros{};
+    std::array<float, most_channels> unwanted{};
+    const Tensor scratch = at::zeros(together * points * (inputs + outputs));
+    auto* const factors = scratch.data_ptr<float>();
+    float* const products = factors + together * points * inputs;
+    const auto* const weight = weight_.const_data_ptr<float>();
+    const auto* const bias = bias_.const_data_ptr<float>();
+    for (Index first = begin; first < end; first += together) {
+      const Index count = std::min(together, end - first);
+      for (Index i = 0; i < count; ++i) {
+        winograd::inputs_to_points(from.square<points_a_side>(first + i, zeros.data()),
+                                   factors + i * points * inputs, inputs);
+      }
+      // oneDNN's kernel for small matrices packs nothing. It is compiled anew for each shape.
+      for (Index point = 0; point < points; ++point) {
+        at::native::cpublas::brgemm(together, outputs, inputs, points * inputs, outputs,
+                                    points * outputs, /*add_C=*/false, factors + point * inputs,
+                                    weight + point * inputs * outputs, products + point * outputs,
+                                    /*is_vnni=*/false);
+      }
+      for (Index i = 0; i < count; ++i) {
+        winograd::points_to_outputs(products + i * points * outputs, bias, then, adds,
+                                    to.square<outputs_a_side>(first + i, unwanted.data()), outputs);
+      }
     }
+  });
+}
+
+Tensor Winograd::weight_gradient(const Tensor& x, const Tensor& gradient) {
+  constexpr Index together = 128;
+  const Blocks from(x);
+  const Blocks to(gradient);
+  const Tensor inputs = at::empty({together, points, from.channels()});
+  const Tensor outputs = at::empty({together, points, to.channels()});
+  const Tensor sums = at::zeros({points, from.channels(), to.channels()});
+  for (Index first = 0; first < from.count(); first += together) {
+    const Index count = std::min(together, from.count() - first);
+    in_parts(count, [&](Index begin, Index end) {
+      std::array<float, most_channels> zeros{};
+      for (Index i = begin; i < end; ++i) {
+        winograd::inputs_to_points(from.square<points_a_side>(first + i, zeros.data()),
+                                   inputs.data_ptr<float>() + i * inputs.stride(0), from.channels());
+        winograd::gradients_to_points(to.square<outputs_a_side>(first + i, zeros.data()),
+                                      outputs.data_ptr<float>() + i * outputs.stride(0), to.channels());
+      }
+    });
+    sums.baddbmm_(inputs.slice(0, 0, count).permute({1, 2, 0}),
+                  outputs.slice(0, 0, count).transpose(0, 1));
   }
+  return at::mm(taps_to_points().t(), sums.flatten(1))
+      .view({3, 3, from.channels(), to.channels()})
+      .permute({3, 2, 0, 1});
 }
 
 }  // namespace tessera

@@ -46,6 +46,16 @@ Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
   return options;
 }
 
+/// A job that an earlier built-in prior began goes on under the present one.
+Json identity_expected_in(const Checkpoint& checkpoint, const Problem& problem) {
+  constexpr Index grey_prior_until_0_5 = 4260038615;
+  Json identity = problem.identity;
+  if (problem.options.prior == "builtin" && identity["prior"].is_number() &&
+      checkpoint.saved<Json>("/identity/prior") == Json(grey_prior_until_0_5))
+    identity["prior"] = grey_prior_until_0_5;
+  return identity;
+}
+
 class Job {
  public:
   Job(const Machine& machine, const JobRequest& request, JobClock& clock, JobLog& log)
@@ -59,7 +69,7 @@ class Job {
                  with_saved_choices(request.options, checkpoint_), request.extensions,
                  request.injection ? &*request.injection : nullptr, reporter_) {
     const Options& options = problem_.options;
-    checkpoint_.check_identity(problem_.identity);
+    checkpoint_.check_identity(identity_expected_in(checkpoint_, problem_));
     add_stage("sampling", 0, problem_.posterior, problem_.plan,
               {options.keep_draws, problem_.regions ? &*problem_.regions : nullptr,
                problem_.geometry.output});

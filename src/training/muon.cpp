@@ -7,16 +7,26 @@ constexpr double momentum_kept = 0.95;
 constexpr double weight_decay = 0.1;
 constexpr const char* momentum_suffix = ".momentum";
 
-/// Newton-Schulz steps that bring all singular values of each matrix near 1.
-Tensor orthogonalise(const Tensor& matrices, at::ScalarType type) {
-  if (matrices.size(1) > matrices.size(2)) return orthogonalise(matrices.mT(), type).mT();
-  Tensor x = (matrices / (at::linalg_vector_norm(matrices, 2, at::IntArrayRef{1, 2}, true) + 1e-20))
-                 .to(type);
-  for (int i = 0; i < 5; ++i) {
-    const Tensor gram = at::bmm(x, x.mT());
-    x = at::baddbmm(x, at::baddbmm(gram, gram, gram, -4.775, 2.0315), x, 3.4445);
+/// Newton-Schulz steps that bring all singular values of each matrix near 1. The matrices are wide,
+/// so the steps are taken on their small Gram matrices, and applied once.
+Tensor orthogonalise(const Tensor& matrices) {
+  if (matrices.size(1) > matrices.size(2)) return orthogonalise(matrices.mT()).mT();
+  const Tensor x =
+      matrices / (at::linalg_vector_norm(matrices, 2, at::IntArrayRef{1, 2}, true) + 1e-20);
+  const auto step_for = [](const Tensor& gram) {
+    Tensor step = at::baddbmm(gram, gram, gram, -4.775, 2.0315);
+    step.diagonal(0, 1, 2).add_(3.4445);
+    return step;
+  };
+  Tensor gram = x.bmm(x.mT());
+  Tensor step = step_for(gram);
+  Tensor all_steps = step;
+  for (int i = 1; i < 5; ++i) {
+    gram = step.bmm(gram).bmm(step);
+    step = step_for(gram);
+    all_steps = step.bmm(all_steps);
   }
-  return x;
+  return all_steps.bmm(x);
 }
 
 void sum_over_ranks(const Comm& comm, const Tensor& values) {
@@ -61,14 +71,14 @@ Weights Muon::weights(at::ScalarType type) const {
   return weights;
 }
 
-void Muon::step(const Comm& comm, double rate, at::ScalarType working_type) {
+void Muon::step(const Comm& comm, double rate) {
   const at::NoGradGuard no_gradients;
   for (Group& group : groups_) {
     const Tensor gradient = std::exchange(group.values.mutable_grad(), {});
     sum_over_ranks(comm, gradient);
     group.momentum.lerp_(gradient, 1 - momentum_kept);
     const Tensor direction =
-        orthogonalise(gradient.lerp(group.momentum, momentum_kept).flatten(2), working_type);
+        orthogonalise(gradient.lerp(group.momentum, momentum_kept).flatten(2));
     // This gives every weight a step of about 0.2 * rate, whatever the layer's shape.
     const double scale =
         0.2 * std::sqrt(static_cast<double>(std::max(direction.size(1), direction.size(2))));

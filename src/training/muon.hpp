@@ -15,7 +15,7 @@ class Muon {
   /// The weights in `type`, connected to the gradients.
   Weights weights(at::ScalarType type) const;
   /// Collective. Applies the sum of all ranks' gradients, and clears them.
-  void step(const Comm& comm, double rate, at::ScalarType working_type);
+  void step(const Comm& comm, double rate);
   Weights state() const;
 
  private:

@@ -23,6 +23,7 @@ Weights own_weights(const std::string& name, Index channels) {
                                         : parse_weights(MappedFile(name).bytes());
     require(weights.metadata["format"] == BuiltinNetwork::format,
             "only Tessera's own models can be trained");
+    BuiltinNetwork::upgrade(weights);
     require(weights.tensors.at("tail.weight").size(0) == 4 * channels,
             "this model needs the other --channels");
     return weights;
@@ -68,7 +69,9 @@ class Trainer {
       reference_ = reference_patches(images.validation, options.channels);
       reporter.say("Training on {} images, validating on {}", images.training.size(),
                    images.validation.size());
-      optimiser_ = std::make_unique<Muon>(starting_state(), machine.device());
+      const Weights start = starting_state();
+      metadata_ = start.metadata;
+      optimiser_ = std::make_unique<Muon>(start, machine.device());
     });
   }
 
@@ -108,7 +111,7 @@ class Trainer {
   Weights starting_state() {
     if (!fs::exists(checkpoint_)) {
       return options_.from.empty()
-                 ? UNet::random_weights(BuiltinNetwork::shape(options_.channels), key_)
+                 ? BuiltinNetwork::untrained(options_.channels, key_)
                  : own_weights(options_.from, options_.channels);
     }
     Weights state = own_weights(checkpoint_, options_.channels);
@@ -150,7 +153,7 @@ class Trainer {
   }
 
   Tensor error_of(const Example& batch, NoiseKey key) const {
-    const Weights weights = optimiser_->weights(backend_.type);
+    const Weights weights{optimiser_->weights(backend_.type).tensors, metadata_};
     Parameters parameters(weights, backend_);
     const Tensor noise = key.normal_like(batch.clean.flatten(0, 1), Box::of(size_of(batch.clean)))
                              .unflatten(0, {-1, options_.channels});
@@ -167,7 +170,7 @@ class Trainer {
     // The root evens out the levels: at high noise, the error in deviations is tiny.
     (error.square().mean({1, 2, 3}) + 1e-3).sqrt().mean().backward();
     const double peak = options_.learning_rate.value_or(options_.from.empty() ? 2e-3 : 3e-4);
-    optimiser_->step(machine_.comm(), peak * rate_share(step_, progress()), backend_.type);
+    optimiser_->step(machine_.comm(), peak * rate_share(step_, progress()));
     at::set_num_threads(1);
     ++step_;
   }
@@ -186,12 +189,11 @@ class Trainer {
   }
 
   void save(const fs::path& path, Weights weights, double psnr) const {
-    weights.metadata = {{"format", BuiltinNetwork::format},
-                        {"format_version", BuiltinNetwork::format_version},
-                        {"recipe", recipe()},
+    weights.metadata = {{"recipe", recipe()},
                         {"steps", fmt::to_string(step_)},
                         {"seconds", fmt::to_string(seconds_)},
                         {"validation_psnr", fmt::to_string(psnr)}};
+    weights.metadata.insert(metadata_.begin(), metadata_.end());
     machine_.comm().on_root([&] { write_whole(path, to_safetensors(weights)); });
   }
 
@@ -205,6 +207,7 @@ class Trainer {
   fs::path checkpoint_;
   ExampleMaker maker_;
   Tensor reference_;
+  std::map<std::string, std::string> metadata_;
   std::unique_ptr<Muon> optimiser_;
   Example pool_;
   Index step_ = 0;

@@ -31,7 +31,8 @@ TEST(Conv, AgreesWithAConvolutionInDoublePrecision) {
       return scalar((found - wanted).abs().max() / exact.abs().max());
     };
     EXPECT_LT(error(conv(x), exact), 5e-6) << trial;
-    EXPECT_LT(error(conv.then_relu(backend.activations(x)), exact.relu()), 5e-6) << trial;
+    EXPECT_LT(error(conv(backend.activations(x), Activation::relu), exact.relu()), 5e-6) << trial;
+    EXPECT_LT(error(conv(backend.activations(x), Activation::silu), exact * exact.sigmoid()), 5e-6) << trial;
     const Tensor total = exact + sum;
     EXPECT_LT(error(conv.added_to(backend.activations(sum), backend.activations(x)), total), 5e-6)
         << trial;
