@@ -55,6 +55,27 @@ def test_the_builtin_network_matches_eager_pytorch_across_tiles(name, channels):
     assert_close(denoise(image, 0.2, "builtin", "--tile", 64), expected)
 
 
+def test_a_model_of_format_1_denoises_and_trains_as_it_did():
+    shapes = {"head": (8, 8, 3, 3), "tail": (4, 8, 3, 3)}
+    blocks = ["bottom0", "bottom1"]
+    for level in ("level0", "level1"):
+        shapes |= {f"{level}.down": (8, 8, 2, 2), f"{level}.up": (32, 8, 1, 1)}
+        blocks += [f"{level}.encode", f"{level}.decode"]
+    shapes |= {f"{block}.{layer}": (8, 8, 3, 3) for block in blocks for layer in (0, 2)}
+    weights = {f"{name}.weight": 0.1 * torch.randn(shape) for name, shape in shapes.items()}
+    weights["reference"] = torch.rand(2, 1, 64, 64)
+    save_file(weights, "old.safetensors", {"format": "tessera-unet", "format_version": "1"})
+    image = torch.rand(1, 1, 72, 88)
+    expected = networks.tessera_unet(weights, "relu")(image, 0.1)
+    assert_close(denoise(image, 0.1, "old.safetensors"), expected)
+
+    for number in range(2):
+        np.save(f"{number}.npy", photo(64))
+    barely = ["--steps", 1, "--batch", 1, "--learning-rate", 1e-9]
+    tessera("train", "0.npy", "1.npy", "--from", "old.safetensors", *barely, "-o", "new")
+    torch.testing.assert_close(denoise(image, 0.1, "new"), expected, atol=2e-3, rtol=0)
+
+
 def test_ffdnet(data):
     weights = data / "weights/ffdnet_color.safetensors"
     image = torch.rand(1, 3, 90, 70)

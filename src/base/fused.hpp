@@ -18,7 +18,8 @@ namespace fusion {
 
 /// An input whose rows can be read in sequence, even if it is one value for each channel.
 inline Tensor with_rows(const Tensor& input, at::IntArrayRef shape) {
-  const Tensor wide = input.expand({-1, -1, shape[2]});
+  const Tensor distinct = input.stride(1) == 0 ? input.slice(1, 0, 1) : input;
+  const Tensor wide = distinct.expand({-1, -1, shape[2]});
   return (wide.stride(2) == 1 ? wide : wide.contiguous()).expand(shape);
 }
 
@@ -44,26 +45,38 @@ template <class Formula, std::size_t Inputs>
 }  // namespace fusion
 
 /// Applies a formula to images that broadcast to the first. It gives a std::array of values, which
-/// come back stacked along the channels. Float32 on a CPU takes one pass over memory. Anywhere
+/// `result` gets stacked along its channels. Float32 on a CPU takes one pass over memory. Anywhere
 /// else, the formula is given whole tensors.
 template <class Formula, class... Others>
-Tensor fused(Formula formula, const Tensor& first, const Others&... others) {
-  if (!first.is_cpu() || first.scalar_type() != at::kFloat)
-    return at::cat(formula(first, others...));
+void fuse_into(const Tensor& result, Formula formula, const Tensor& first,
+               const Others&... others) {
+  if (!first.is_cpu() || first.scalar_type() != at::kFloat) {
+    const auto values = formula(first, others...);
+    const auto places = result.tensor_split(std::ssize(values));
+    for (std::size_t i = 0; i < values.size(); ++i) places[i].copy_(values[i]);
+    return;
+  }
   const at::IntArrayRef shape = first.sizes();
   const std::array inputs{fusion::with_rows(first, shape), fusion::with_rows(others, shape)...};
-  constexpr Index outputs = std::tuple_size_v<decltype(formula(0.F, (void(others), 0.F)...))>;
-  Tensor result = at::empty({outputs * shape[0], shape[1], shape[2]});
-  float* out = result.data_ptr<float>();
   for (Index channel = 0; channel < shape[0]; ++channel) {
+    float* out = result.data_ptr<float>() + channel * result.stride(0);
     std::array<const float*, inputs.size()> rows;
     for (std::size_t i = 0; i < rows.size(); ++i)
       rows[i] = inputs[i].template const_data_ptr<float>() + channel * inputs[i].stride(0);
-    for (Index row = 0; row < shape[1]; ++row, out += shape[2]) {
-      fusion::on_row(formula, rows, out, first.numel(), shape[2]);
+    for (Index row = 0; row < shape[1]; ++row, out += result.strides()[1]) {
+      fusion::on_row(formula, rows, out, shape[0] * result.strides()[0], shape[2]);
       for (std::size_t i = 0; i < rows.size(); ++i) rows[i] += inputs[i].strides()[1];
     }
   }
+}
+
+/// Likewise, into a new tensor.
+template <class Formula, class... Others>
+Tensor fused(Formula formula, const Tensor& first, const Others&... others) {
+  constexpr Index outputs = std::tuple_size_v<decltype(formula(0.F, (void(others), 0.F)...))>;
+  Tensor result =
+      at::empty({outputs * first.size(0), first.size(1), first.size(2)}, first.options());
+  fuse_into(result, formula, first, others...);
   return result;
 }
 

@@ -113,8 +113,8 @@ Summary Summariser::operator()(const Tile& tile) const {
                   .chi_squared = core(fine(chi_squared)),
                   .flags = core(fine(flags.to(at::kByte)))};
   if (!errors_) return summary;
-  evidence.echo =
-      framed(echo_of(*posterior_.optics, whole_residual * readings_.usable(tile).seen, window));
+  evidence.echo = framed(
+      echo_of(*posterior_.optics, whole_residual * readings_.without_rim(readings).seen, window));
   const Tensor bounds = foretold_bounds(*errors_, evidence, known);
   summary.tilt = core(bounds.diff(1, 1).squeeze(1) / 2);
   std::vector<Tensor> cues = cues_of(evidence);

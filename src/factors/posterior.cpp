@@ -35,8 +35,7 @@ Readings ReadingWindows::all(const Tile& tile) const {
   return readings;
 }
 
-Readings ReadingWindows::usable(const Tile& tile) const {
-  const Readings readings = all(tile);
+Readings ReadingWindows::without_rim(Readings readings) const {
   const Operator& optics = *posterior_.optics;
   for (const auto& [axis, reach] : {std::pair{1, optics.reach().rows}, {2, optics.reach().cols}}) {
     const Index rim = ceil_div(reach, optics.stride());

@@ -64,12 +64,14 @@ void BuiltinNetwork::upgrade(Weights& weights) {
   weights.metadata["activation"] = "relu";
   for (const auto& [old_name, tensor] : std::exchange(weights.tensors, {})) {
     std::string name = old_name;
-    if (const auto place = name.find("code."); place != std::string::npos) name.insert(place + 4, "0");
+    if (const auto place = name.find("code."); place != std::string::npos)
+      name.insert(place + 4, "0");
     weights.tensors[name] = tensor;
   }
 }
 
-BuiltinNetwork::BuiltinNetwork(Parameters& parameters) : unet_(parameters, activation_of(parameters)) {
+BuiltinNetwork::BuiltinNetwork(Parameters& parameters)
+    : unet_(parameters, activation_of(parameters)) {
   traits_ = {.name = "Tessera U-Net",
              .channels = unet_.outputs() / 4,
              .stride = 8,

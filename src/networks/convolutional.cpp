@@ -54,7 +54,8 @@ class PlainCnn : public Denoiser {
  private:
   Tensor run(const Tensor& input) const {
     Tensor x = backend_.activations(input);
-    for (const Conv& layer : std::span(layers_).first(layers_.size() - 1)) x = layer(x, Activation::relu);
+    for (const Conv& layer : std::span(layers_).first(layers_.size() - 1))
+      x = layer(x, Activation::relu);
     return layers_.back()(x).to(at::kFloat, false, false, at::MemoryFormat::Contiguous);
   }
 
@@ -72,11 +73,12 @@ class Drunet : public Denoiser {
         body_(parameters, Activation::relu, "m_body.", ".res"),
         tail_(parameters, "m_tail", 3) {
     for (const int i : {1, 2, 3}) {
-      const ResidualBlocks encode(parameters, Activation::relu, fmt::format("m_down{}.", i), ".res");
-      levels_.push_back({encode,
-                         Conv(parameters, fmt::format("m_down{}.{}", i, encode.count()), 2, 2),
-                         parameters.take(fmt::format("m_up{}.0.weight", i), {-1, -1, 2, 2}),
-                         ResidualBlocks(parameters, Activation::relu, fmt::format("m_up{}.", i), ".res", 1)});
+      const ResidualBlocks encode(parameters, Activation::relu, fmt::format("m_down{}.", i),
+                                  ".res");
+      levels_.push_back(
+          {encode, Conv(parameters, fmt::format("m_down{}.{}", i, encode.count()), 2, 2),
+           parameters.take(fmt::format("m_up{}.0.weight", i), {-1, -1, 2, 2}),
+           ResidualBlocks(parameters, Activation::relu, fmt::format("m_up{}.", i), ".res", 1)});
     }
     traits_ = {.name = "DRUNet",
                .channels = tail_.outputs(),

@@ -31,7 +31,12 @@ Tensor echo_of(const Operator& optics, const Tensor& residual, const Box& window
 }
 
 const UNet::Shape ErrorNetwork::shape{.inputs = 4 * planes_seen + 1,
-.widths = {24, 32, 48}, .outputs = 8, .encoding_blocks = 1, .decoding_blocks = 1, .bottom_blocks = 2, .closing_kernel = 3};
+                                      .widths = {24, 32, 48},
+                                      .outputs = 8,
+                                      .encoding_blocks = 1,
+                                      .decoding_blocks = 1,
+                                      .bottom_blocks = 2,
+                                      .closing_kernel = 3};
 
 Tensor ErrorNetwork::features(const Evidence& evidence) {
   const Tensor& mean = evidence.mean;

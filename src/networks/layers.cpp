@@ -52,7 +52,8 @@ std::string Backend::precision() const {
 }
 
 bool Parameters::is_pointwise(const std::string& name) const {
-  return has(name) && weights_.tensors.at(name).dim() == 4 && weights_.tensors.at(name).size(3) == 1;
+  return has(name) && weights_.tensors.at(name).dim() == 4 &&
+         weights_.tensors.at(name).size(3) == 1;
 }
 
 std::string Parameters::metadata(const std::string& key) const {
@@ -109,13 +110,14 @@ Tensor Conv::operator()(const Tensor& x, Activation then) const {
   if (winograd_) return (*winograd_)(x, then);
   if (weight_.is_mkldnn()) {
     return call_onednn("mkldnn::_convolution_pointwise", "",
-                       {x, weight_, bias_, padding_, stride_, no_dilation(), 1,
-                        onednn_name(then), no_scalars(), std::nullopt});
+                       {x, weight_, bias_, padding_, stride_, no_dilation(), 1, onednn_name(then),
+                        no_scalars(), std::nullopt});
   }
   if (then == Activation::relu && weight_.is_cuda() && !weight_.requires_grad()) {
     return at::cudnn_convolution_relu(x, weight_, bias_, stride_, padding_, no_dilation(), 1);
   }
-  Tensor y = trains_by_winograd_ ? differentiable_winograd(x, weight_) : at::conv2d(x, weight_, bias_, stride_, padding_);
+  Tensor y = trains_by_winograd_ ? differentiable_winograd(x, weight_)
+                                 : at::conv2d(x, weight_, bias_, stride_, padding_);
   if (then == Activation::silu) return y.requires_grad() ? at::silu(y) : at::silu_(y);
   return then == Activation::relu ? y.relu_() : y;
 }
@@ -129,13 +131,15 @@ Tensor Conv::added_to(const Tensor& sum, const Tensor& x) const {
                       std::nullopt, std::nullopt, no_scalars(), std::nullopt});
 }
 
-ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation, const std::string& before,
-                               const std::string& after, Index first) : activation_(activation) {
+ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation,
+                               const std::string& before, const std::string& after, Index first)
+    : activation_(activation) {
   for (Index i = first;; ++i) {
     const std::string name = fmt::format("{}{}{}", before, i, after);
     if (!parameters.has(name + ".0.weight")) return;
-    blocks_.emplace_back(Conv(parameters, name + ".0", 3),
-                         Conv(parameters, name + ".2", parameters.is_pointwise(name + ".2.weight") ? 1 : 3));
+    blocks_.emplace_back(
+        Conv(parameters, name + ".0", 3),
+        Conv(parameters, name + ".2", parameters.is_pointwise(name + ".2.weight") ? 1 : 3));
   }
 }
 

@@ -78,8 +78,8 @@ class Conv {
 class ResidualBlocks {
  public:
   /// Takes .0 and .2 of each name made of `before`, a number that counts from `first`, and `after`.
-  ResidualBlocks(Parameters& parameters, Activation activation, const std::string& before, const std::string& after = "",
-                 Index first = 0);
+  ResidualBlocks(Parameters& parameters, Activation activation, const std::string& before,
+                 const std::string& after = "", Index first = 0);
 
   Index count() const { return std::ssize(blocks_); }
   Index reach() const;

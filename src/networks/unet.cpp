@@ -22,7 +22,8 @@ std::map<std::string, std::vector<Index>> weight_shapes(const UNet::Shape& shape
   const auto add_blocks = [&](const std::string& name, Index count, Index width) {
     for (Index i = 0; i < count; ++i) {
       shapes[fmt::format("{}{}.0.weight", name, i)] = {width, width, 3, 3};
-      shapes[fmt::format("{}{}.2.weight", name, i)] = {width, width, shape.closing_kernel, shape.closing_kernel};
+      shapes[fmt::format("{}{}.2.weight", name, i)] = {width, width, shape.closing_kernel,
+                                                       shape.closing_kernel};
     }
   };
   add_blocks("bottom", shape.bottom_blocks, widths[2]);

@@ -53,8 +53,8 @@ class Blocks {
     winograd::Square<side> pixels;
     for (Index row = 0; row < side; ++row) {
       for (Index col = 0; col < side; ++col) {
-        const bool inside = all_inside || (top + row >= 0 && top + row < rows_ &&
-                                           left + col >= 0 && left + col < cols_);
+        const bool inside = all_inside || (top + row >= 0 && top + row < rows_ && left + col >= 0 &&
+                                           left + col < cols_);
         pixels[row][col] = inside ? values_ + corner + (row * cols_ + col) * channels_ : beyond;
       }
     }
@@ -157,9 +157,11 @@ Tensor Winograd::weight_gradient(const Tensor& x, const Tensor& gradient) {
       std::array<float, most_channels> zeros{};
       for (Index i = begin; i < end; ++i) {
         winograd::inputs_to_points(from.square<points_a_side>(first + i, zeros.data()),
-                                   inputs.data_ptr<float>() + i * inputs.stride(0), from.channels());
+                                   inputs.data_ptr<float>() + i * inputs.stride(0),
+                                   from.channels());
         winograd::gradients_to_points(to.square<outputs_a_side>(first + i, zeros.data()),
-                                      outputs.data_ptr<float>() + i * outputs.stride(0), to.channels());
+                                      outputs.data_ptr<float>() + i * outputs.stride(0),
+                                      to.channels());
       }
     });
     sums.baddbmm_(inputs.slice(0, 0, count).permute({1, 2, 0}),

@@ -1,4 +1,5 @@
 #include "base/filters.hpp"
+#include "base/fused.hpp"
 #include "operators/operator.hpp"
 
 namespace tessera {
@@ -65,19 +66,43 @@ class Gradient : public Operator {
   }
 
   Tensor adjoint(const Tensor& y, const Box& window) const override {
-    const Tensor x = at::empty({y.size(0) / 2, y.size(1), y.size(2)}, y.options());
-    fill_outside(x, window, next(1, sources(1, window)), 0);
-    for (const Index axis : {1, 2}) {
-      const Box from = sources(axis, window);
-      const Tensor differences = crop(y.chunk(2)[axis - 1], window, from);
-      const Tensor ahead = crop(x, window, next(axis, from));
-      axis == 1 ? ahead.copy_(differences) : ahead.add_(differences);
-      crop(x, window, from).sub_(differences);
-    }
-    return x;
+    return net_inflow(y, window, [&](Index axis, const Box& from, const Tensor& flow) {
+      flow.copy_(crop(y.chunk(2)[axis - 1], window, from));
+    });
+  }
+
+  Tensor pull(const Tensor& x, const Tensor& target, const Tensor& weight,
+              const Box& window) const override {
+    const auto formula = [](const auto& here, const auto& ahead, const auto& t, const auto& w) {
+      return std::array{w * (t - (ahead - here))};
+    };
+    return net_inflow(target, window, [&](Index axis, const Box& from, const Tensor& flow) {
+      const auto part_of = [&](const Tensor& both) {
+        return crop(both.expand_as(target).chunk(2)[axis - 1], window, from);
+      };
+      fuse_into(flow, formula, crop(x, window, from), crop(x, window, next(axis, from)),
+                part_of(target), part_of(weight));
+    });
   }
 
  private:
+  /// What each pixel gains, once `write` has said what flows from each to the next along each axis.
+  Tensor net_inflow(const Tensor& like, const Box& window, const auto& write) const {
+    const Box wider{window.top - 1, window.left - 1, window.bottom, window.right};
+    const auto flows =
+        at::empty({like.size(0), wider.rows(), wider.cols()}, like.options()).chunk(2);
+    for (const Index axis : {1, 2}) {
+      const Box from = sources(axis, window);
+      fill_outside(flows[axis - 1], wider, from, 0);
+      write(axis, from, crop(flows[axis - 1], wider, from));
+    }
+    const auto formula = [](const auto& above, const auto& below, const auto& left,
+                            const auto& right) { return std::array{above - below + left - right}; };
+    return fused(formula, crop(flows[0], wider, window.shifted(-1, 0)),
+                 crop(flows[0], wider, window), crop(flows[1], wider, window.shifted(0, -1)),
+                 crop(flows[1], wider, window));
+  }
+
   static Box next(Index axis, const Box& box) { return box.shifted(2 - axis, axis - 1); }
   /// The pixels that have a next one along this axis.
   Box sources(Index axis, const Box& window) const {
@@ -90,6 +115,16 @@ class Gradient : public Operator {
 };
 
 }  // namespace
+
+Tensor weighted_difference(const Tensor& target, const Tensor& value, const Tensor& weight) {
+  return fused([](const auto& v, const auto& t, const auto& w) { return std::array{w * (t - v)}; },
+               value, target, weight);
+}
+
+Tensor Operator::pull(const Tensor& x, const Tensor& target, const Tensor& weight,
+                      const Box& window) const {
+  return adjoint(weighted_difference(target, apply(x, window), weight), window);
+}
 
 OperatorPointer make_binning(Index factor) { return std::make_shared<Binning>(factor); }
 

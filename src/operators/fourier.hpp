@@ -10,7 +10,7 @@ namespace tessera {
 
 /// Periodic convolution with the filter whose spectrum is given.
 inline Tensor filter(const Tensor& image, const Tensor& spectrum) {
-  return from_spectrum(to_spectrum(image).mul_(spectrum), size_of(image));
+  return filtered_sum({{image, spectrum}});
 }
 
 /// A real spectrum, in the type that is quickest to filter with.

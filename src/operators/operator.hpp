@@ -25,12 +25,18 @@ class Operator {
 
   virtual Tensor apply(const Tensor& x, const Box& window) const = 0;
   virtual Tensor adjoint(const Tensor& y, const Box& window) const = 0;
+  /// adjoint(weight * (target - apply(x))), which an operator may find in fewer passes.
+  virtual Tensor pull(const Tensor& x, const Tensor& target, const Tensor& weight,
+                      const Box& window) const;
 
   /// Whether no two outputs share an input.
   bool is_disjoint() const { return reach() == Size{} && is_stationary(); }
 };
 
 using OperatorPointer = std::shared_ptr<const Operator>;
+
+/// weight * (target - value).
+Tensor weighted_difference(const Tensor& target, const Tensor& value, const Tensor& weight);
 
 /// Means of factor x factor blocks. With factor 1, the identity.
 OperatorPointer make_binning(Index factor);

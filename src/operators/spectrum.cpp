@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <map>
+#include <ranges>
 
 #include "base/simd.hpp"
 #include "operators/batched_fft.hpp"
@@ -82,6 +83,11 @@ struct Strip {
   Lanes* in_band(Index band, Index half) const {
     return frequencies + band * size.cols + half * lanes;
   }
+  /// Processors do not foresee steps as long as a row.
+  void prefetch_next(Index row) const {
+    for (const Index half : {0, 1})
+      __builtin_prefetch(pixels + row * size.cols + width + half * lanes, 0, 2);
+  }
 };
 
 /// A length that the compiler knows makes this a few instructions.
@@ -93,8 +99,10 @@ TESSERA_KERNEL void copy_row(void* to, const void* from, Index width) {
 TESSERA_WIDEST_SIMD void to_bands(const Strip strip, std::span<Lanes> line) {
   const auto [rows, cols] = strip.size;
   if (strip.width < strip_width) std::ranges::fill(line, Lanes{});
-  for (Index row = 0; row < rows; ++row)
+  for (Index row = 0; row < rows; ++row) {
     copy_row(&line[row], strip.pixels + row * cols, strip.width);
+    strip.prefetch_next(row);
+  }
   const BatchedFft& fft = fft_of(rows);
   fft.forward(line);
   std::array<Square, 2> halves;
@@ -124,8 +132,10 @@ TESSERA_WIDEST_SIMD void from_bands(const Strip strip, std::span<Lanes> line) {
     }
   }
   fft.backward(line);
-  for (Index row = 0; row < rows; ++row)
+  for (Index row = 0; row < rows; ++row) {
     copy_row(strip.pixels + row * cols, &line[row], strip.width);
+    strip.prefetch_next(row);
+  }
 }
 
 using Paired = std::array<float, 2 * lanes>;
@@ -154,6 +164,22 @@ TESSERA_WIDEST_SIMD void unpair(std::span<Lanes> band) {
   }
 }
 
+/// sum + band * response, or only the product where the sum is the band itself.
+TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band,
+                                    const Lanes* response) {
+  for (std::size_t k = 0; k < sum.size(); ++k) {
+    const auto paired = std::bit_cast<Paired>(response[k]);
+    const Lanes x = band[k];
+    Lanes total = band == sum.data() ? Lanes{} : sum[k];
+#pragma omp simd
+    for (Index i = 0; i < lanes; ++i) {
+      total.re[i] += x.re[i] * paired[2 * i] - x.im[i] * paired[2 * i + 1];
+      total.im[i] += x.re[i] * paired[2 * i + 1] + x.im[i] * paired[2 * i];
+    }
+    sum[k] = total;
+  }
+}
+
 Lanes* lanes_in(const Tensor& spectrum) { return static_cast<Lanes*>(spectrum.data_ptr()); }
 
 template <class Task>
@@ -176,11 +202,17 @@ void for_each_strip(const Tensor& image, const Tensor& spectrum,
   }
 }
 
-/// Uninitialised, with the leading axes of `other`.
-Tensor planes_like(const Tensor& other, Size size, at::ScalarType type) {
+/// The leading axes of `other`, and then `size`.
+std::vector<Index> shape_of_planes(const Tensor& other, Size size) {
   std::vector<Index> shape = other.sizes().slice(0, other.dim() - 2).vec();
   shape.insert(shape.end(), {size.rows, size.cols});
-  return at::empty(shape, type);
+  return shape;
+}
+
+/// Room for the spectra of these planes.
+Tensor bands_like(const Tensor& image) {
+  const Size size = size_of(image);
+  return at::empty(shape_of_planes(image, {bands_of(size) * size.cols, lanes}), at::kComplexFloat);
 }
 
 }  // namespace
@@ -188,7 +220,7 @@ Tensor planes_like(const Tensor& other, Size size, at::ScalarType type) {
 Tensor to_spectrum(const Tensor& image) {
   const Size size = size_of(image);
   if (!is_batched(size, image.device())) return at::fft_rfft2(image);
-  Tensor spectrum = planes_like(image, {bands_of(size) * size.cols, lanes}, at::kComplexFloat);
+  Tensor spectrum = bands_like(image);
   for_each_strip(image.contiguous(), spectrum, to_bands);
   for_each_band(spectrum, size.cols, [&](std::span<Lanes> band) {
     fft_of(size.cols).forward(band);
@@ -205,9 +237,47 @@ Tensor from_spectrum(const Tensor& spectrum, Size size) {
     unpair(band);
     fft_of(size.cols).backward(band);
   });
-  Tensor image = planes_like(bands, size, at::kFloat);
+  Tensor image = at::empty(shape_of_planes(bands, size));
   for_each_strip(image, bands, from_bands);
   return image;
+}
+
+Tensor filtered_sum(const std::vector<Filtering>& terms) {
+  const Tensor& first = terms.front().image;
+  const Size size = size_of(first);
+  if (!is_batched(size, first.device())) {
+    const Tensor sum = to_spectrum(first).mul_(terms.front().spectrum);
+    for (const auto& [image, spectrum] : terms | std::views::drop(1))
+      sum.addcmul_(to_spectrum(image), spectrum);
+    return from_spectrum(sum, size);
+  }
+  // A plane at a time, and each band there and back while it is in the cache.
+  const auto plane_of = [&](const Tensor& all, Index plane) {
+    const Tensor planes =
+        all.expand(shape_of_planes(first, size_of(all))).reshape({-1, all.size(-2), all.size(-1)});
+    return planes[plane].contiguous();
+  };
+  const BatchedFft& fft = fft_of(size.cols);
+  Tensor result = at::empty(first.sizes());
+  for (Index plane = 0; plane < first.numel() / size.area(); ++plane) {
+    std::vector<std::pair<Tensor, Tensor>> parts;
+    for (const auto& [image, spectrum] : terms) {
+      const Tensor pixels = plane_of(image, plane);
+      parts.emplace_back(bands_like(pixels), plane_of(spectrum, plane).to(at::kComplexFloat));
+      for_each_strip(pixels, parts.back().first, to_bands);
+    }
+    const Tensor& total = parts.front().first;
+    for_each_band(total, size.cols, [&](std::span<Lanes> sum) {
+      const Index offset = sum.data() - lanes_in(total);
+      for (const auto& [bands, response] : parts) {
+        fft.forward({lanes_in(bands) + offset, sum.size()});
+        weigh_into(sum, lanes_in(bands) + offset, lanes_in(response) + offset);
+      }
+      fft.backward(sum);
+    });
+    for_each_strip(plane_of(result, plane), total, from_bands);
+  }
+  return result;
 }
 
 }  // namespace tessera

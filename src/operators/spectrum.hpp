@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "grid/box.hpp"
 
 namespace tessera {
@@ -9,5 +11,14 @@ namespace tessera {
 Tensor to_spectrum(const Tensor& image);
 /// The inverse, which may overwrite the spectrum.
 Tensor from_spectrum(const Tensor& spectrum, Size size);
+
+/// An image, and the spectrum of a filter for all its planes or for each.
+struct Filtering {
+  Tensor image;
+  Tensor spectrum;
+};
+
+/// The sum of these periodic convolutions. The images have one shape.
+Tensor filtered_sum(const std::vector<Filtering>& terms);
 
 }  // namespace tessera

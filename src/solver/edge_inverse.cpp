@@ -32,15 +32,17 @@ EdgeInverse::EdgeInverse(const LinearMap& system, const Tensor& like, const Box&
   }
   const Tensor matrices =
       at::fft_rfft(at::stack(responses).cpu().roll(-middle, 3)).permute({1, 3, 2, 0});
-  const Tensor inverses = std::get<0>(at::linalg_inv_ex(matrices));
-  const auto largest = [](const Tensor& all) {
-    return at::real(all).diagonal(0, 2, 3).abs().amax(2);
+  const Index first_source = sources_.first - unknown_.first;
+  const Tensor units =
+      at::eye(unknown_.count, matrices.options()).narrow(1, first_source, sources_.count);
+  const Tensor inverses = std::get<0>(
+      at::linalg_solve_ex(matrices, units.expand({matrices.size(0), frequencies, -1, -1})));
+  // The sources include the pixels beyond the frame, which the data hold least.
+  const auto largest = [](const Tensor& all, Index first_row) {
+    return at::real(all).diagonal(-first_row, 2, 3).abs().amax(2);
   };
-  if (!(scalar((largest(matrices) * largest(inverses)).max()) < worst_condition)) return;
-  inverses_ = inverses.narrow(3, sources_.first - unknown_.first, sources_.count)
-                  .permute({3, 0, 2, 1})
-                  .contiguous()
-                  .to(like.device());
+  if (scalar((largest(matrices, 0) * largest(inverses, first_source)).max()) < worst_condition)
+    inverses_ = inverses.permute({3, 0, 2, 1}).contiguous().to(like.device());
 }
 
 Tensor EdgeInverse::lines_of(const Tensor& image, Lines lines) const {

@@ -84,9 +84,7 @@ Tensor GaussianSolver::one_pass(const std::vector<Quadratic>& terms, const Tenso
     const Tensor adjoint = to_spectrum(optics_->adjoint(unit_pixel(misfit), window));
     return at::stack({inverse, inverse * adjoint * terms.back().weight});
   });
-  return from_spectrum(
-      to_spectrum(others).mul_(responses[0]).addcmul_(responses[1], to_spectrum(misfit)),
-      window.size());
+  return filtered_sum({{others, responses[0]}, {misfit, responses[1]}});
 }
 
 Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,

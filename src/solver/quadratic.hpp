@@ -15,8 +15,6 @@ struct Quadratic {
 inline Tensor channel_mean(const Tensor& values) { return values.mean({1, 2}, /*keepdim=*/true); }
 inline bool is_uniform(const Tensor& values) { return values.size(1) * values.size(2) == 1; }
 
-/// weight * (target - value).
-Tensor weighted_difference(const Tensor& target, const Tensor& value, const Tensor& weight);
 /// Minus the gradient of the terms' sum at x.
 Tensor descent(const std::vector<Quadratic>& terms, const Tensor& x, const Box& box);
 /// The second derivative of their sum. The terms must outlive it.

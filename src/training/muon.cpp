@@ -77,8 +77,7 @@ void Muon::step(const Comm& comm, double rate) {
     const Tensor gradient = std::exchange(group.values.mutable_grad(), {});
     sum_over_ranks(comm, gradient);
     group.momentum.lerp_(gradient, 1 - momentum_kept);
-    const Tensor direction =
-        orthogonalise(gradient.lerp(group.momentum, momentum_kept).flatten(2));
+    const Tensor direction = orthogonalise(gradient.lerp(group.momentum, momentum_kept).flatten(2));
     // This gives every weight a step of about 0.2 * rate, whatever the layer's shape.
     const double scale =
         0.2 * std::sqrt(static_cast<double>(std::max(direction.size(1), direction.size(2))));

@@ -110,9 +110,8 @@ class Trainer {
 
   Weights starting_state() {
     if (!fs::exists(checkpoint_)) {
-      return options_.from.empty()
-                 ? BuiltinNetwork::untrained(options_.channels, key_)
-                 : own_weights(options_.from, options_.channels);
+      return options_.from.empty() ? BuiltinNetwork::untrained(options_.channels, key_)
+                                   : own_weights(options_.from, options_.channels);
     }
     Weights state = own_weights(checkpoint_, options_.channels);
     require(state.metadata["recipe"] == recipe(),

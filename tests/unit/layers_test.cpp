@@ -8,8 +8,10 @@ namespace {
 TEST(Conv, AgreesWithAConvolutionInDoublePrecision) {
   Dice dice(NoiseKey(5));
   for (int trial = 0; trial < 40; ++trial) {
-    const Index inputs = 24 + dice.below(50);
-    const Index outputs = 24 + dice.below(50);
+    // Winograd's method needs multiples of 8.
+    const Index unit = trial % 5 == 0 ? 1 : 8;
+    const Index inputs = round_up(24 + dice.below(50), unit);
+    const Index outputs = round_up(24 + dice.below(50), unit);
     const Index batch = 1 + dice.below(2);
     const Box box = Box::of({1 + dice.below(trial * 2 + 1), 1 + dice.below(trial * 2 + 1)});
     const auto random = [&](Index channels, const Box& shape) {
@@ -32,10 +34,43 @@ TEST(Conv, AgreesWithAConvolutionInDoublePrecision) {
     };
     EXPECT_LT(error(conv(x), exact), 5e-6) << trial;
     EXPECT_LT(error(conv(backend.activations(x), Activation::relu), exact.relu()), 5e-6) << trial;
-    EXPECT_LT(error(conv(backend.activations(x), Activation::silu), exact * exact.sigmoid()), 5e-6) << trial;
+    EXPECT_LT(error(conv(backend.activations(x), Activation::silu), exact * exact.sigmoid()), 5e-6)
+        << trial;
     const Tensor total = exact + sum;
     EXPECT_LT(error(conv.added_to(backend.activations(sum), backend.activations(x)), total), 5e-6)
         << trial;
+  }
+}
+
+TEST(Conv, HasTheGradientsOfAConvolutionInDoublePrecision) {
+  Dice dice(NoiseKey(6));
+  for (int trial = 0; trial < 12; ++trial) {
+    const Index inputs = 8 * (3 + dice.below(6));
+    const Index outputs = 8 * (3 + dice.below(6));
+    const Box box = Box::of({1 + dice.below(50), 1 + dice.below(50)});
+    const auto random = [&](Index count, Index channels, const Box& shape) {
+      return dice.key().normal(count * channels, shape, at::kCPU).unflatten(0, {count, -1}).clone();
+    };
+    const Tensor weight = random(outputs, inputs, Box::of({3, 3})).div_(20).requires_grad_();
+    const Tensor x = random(3, inputs, box).requires_grad_();
+    const Tensor slope = random(3, outputs, box);
+    const auto gradients_of = [&](const Tensor& y) {
+      (y * slope).sum().backward();
+      return std::array{std::exchange(x.mutable_grad(), {}),
+                        std::exchange(weight.mutable_grad(), {})};
+    };
+    const auto exact =
+        gradients_of(at::silu(at::conv2d(x.to(at::kDouble), weight.to(at::kDouble), {}, 1, 1)));
+
+    const Weights weights{.tensors = {{"c.weight", weight}}};
+    const Backend backend;
+    Parameters parameters(weights, backend);
+    at::set_num_threads(1 + trial % 2);
+    const auto found =
+        gradients_of(Conv(parameters, "c", 3)(backend.activations(x), Activation::silu));
+    at::set_num_threads(1);
+    for (const std::size_t i : {0, 1})
+      EXPECT_LT(scalar((found[i] - exact[i]).abs().max() / exact[i].abs().max()), 2e-5) << trial;
   }
 }
 

@@ -26,6 +26,11 @@ TEST(Operators, PassTheAdjointTest) {
       const Tensor y = random_image(image.size(0), Box::of(size_of(image)), 200 + trial);
       EXPECT_NEAR(product(image, y), product(x, op->adjoint(y, window)),
                   1e-5 * std::sqrt(product(image, image) * product(y, y)));
+      const Tensor weight =
+          random_image(y.size(0), Box::of(trial % 3 == 0 ? size_of(y) : Size{1, 1}), trial);
+      EXPECT_LT(largest_difference(op->pull(x, y, weight, window),
+                                   op->adjoint(weight * (y - image), window)),
+                1e-3);
     }
   }
 }
@@ -39,6 +44,13 @@ TEST(Spectra, ConvolveAsLibTorchsDoAtAnySize) {
     const Tensor kernel = random_image(1, box, 100 + trial) / std::sqrt(box.area());
     const Tensor expected = at::fft_ifft2(at::fft_fft2(x) * at::fft_fft2(kernel));
     EXPECT_LT(largest_difference(filter(x, to_spectrum(kernel)), at::real(expected)), 1e-5);
+
+    const Tensor batch = random_image(6, box, 200 + trial).unflatten(0, {3, 2});
+    const Tensor kernels = random_image(3, box, 300 + trial).unsqueeze(1) / std::sqrt(box.area());
+    const Tensor sum =
+        filtered_sum({{x.expand_as(batch), to_spectrum(kernel)}, {batch, to_spectrum(kernels)}});
+    const Tensor second = at::fft_ifft2(at::fft_fft2(batch) * at::fft_fft2(kernels));
+    EXPECT_LT(largest_difference(sum, at::real(expected + second)), 1e-5);
   }
 }
 
