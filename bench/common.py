@@ -149,3 +149,18 @@ def standard_case(task: str, scene: np.ndarray, motion: np.ndarray, seed: int = 
         "denoise": (None, 0.02, 0.0, 1),
     }[task]
     return observe(scene, psf, noise, lost, binning, seed=seed)
+
+
+def standard_cases(
+    task: str, photos: list[Path], kernel: Path | None, mode: str = "L"
+) -> list[Case]:
+    """On the middle of each photograph. Without a kernel, each gets its own camera shake."""
+    return [
+        standard_case(
+            task,
+            read_photo(path, 256, mode),
+            np.load(kernel) if kernel else camera_shake(seed),
+            seed,
+        )
+        for seed, path in enumerate(photos)
+    ]

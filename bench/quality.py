@@ -10,13 +10,11 @@ import numpy as np
 from common import (
     GAUSSIAN_TASKS,
     Case,
-    camera_shake,
     covered,
     interval_score,
     psnr,
-    read_photo,
     read_result,
-    standard_case,
+    standard_cases,
     tessera,
 )
 
@@ -70,15 +68,8 @@ def main() -> None:
     parser.add_argument("--colour", action="store_true")
     arguments, options = parser.parse_known_args()
     for task in arguments.tasks.split(","):
-        cases = [
-            standard_case(
-                task,
-                read_photo(path, 256, "RGB" if arguments.colour else "L"),
-                np.load(arguments.kernel) if arguments.kernel else camera_shake(seed),
-                seed,
-            )
-            for seed, path in enumerate(arguments.photos)
-        ]
+        mode = "RGB" if arguments.colour else "L"
+        cases = standard_cases(task, arguments.photos, arguments.kernel, mode)
         with ThreadPoolExecutor(2) as pool:
             each, errors = zip(
                 *pool.map(partial(measure, options=options, hole=arguments.hole), cases),

@@ -125,10 +125,17 @@ Tensor Conv::operator()(const Tensor& x, Activation then) const {
 Tensor Conv::added_to(const Tensor& sum, const Tensor& x) const {
   check(x);
   if (winograd_) return winograd_->added_to(sum, x);
-  if (!weight_.is_mkldnn()) return (*this)(x).add_(sum);
-  return call_onednn("mkldnn::_convolution_pointwise_", "binary",
-                     {sum, x, weight_, bias_, padding_, stride_, no_dilation(), 1, "add",
-                      std::nullopt, std::nullopt, no_scalars(), std::nullopt});
+  if (weight_.is_mkldnn()) {
+    return call_onednn("mkldnn::_convolution_pointwise_", "binary",
+                       {sum, x, weight_, bias_, padding_, stride_, no_dilation(), 1, "add",
+                        std::nullopt, std::nullopt, no_scalars(), std::nullopt});
+  }
+  if (reach() > 0 || bias_ || weight_.requires_grad()) return (*this)(x).add_(sum);
+  // As a product of matrices, it adds in the same pass.
+  const auto by_pixel = [](const Tensor& batch) { return batch.movedim(1, 3).flatten(0, 2); };
+  Tensor y = sum.contiguous(at::MemoryFormat::ChannelsLast);
+  by_pixel(y).addmm_(by_pixel(x), weight_.flatten(1).t());
+  return y;
 }
 
 ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation,

@@ -48,12 +48,11 @@ Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
 
 /// A job that an earlier built-in prior began goes on under the present one.
 Json identity_expected_in(const Checkpoint& checkpoint, const Problem& problem) {
-  constexpr std::array<Index, 2> checksums_until_0_5{4260038615, 215989301};
+  constexpr Index grey_prior_until_0_5 = 4260038615;
   Json identity = problem.identity;
-  if (problem.options.prior != "builtin" || !identity["prior"].is_number()) return identity;
-  for (const Index checksum : checksums_until_0_5) {
-    if (checkpoint.saved<Json>("/identity/prior") == Json(checksum)) identity["prior"] = checksum;
-  }
+  if (problem.options.prior == "builtin" && identity["prior"].is_number() &&
+      checkpoint.saved<Json>("/identity/prior") == Json(grey_prior_until_0_5))
+    identity["prior"] = grey_prior_until_0_5;
   return identity;
 }
 
