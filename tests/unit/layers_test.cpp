@@ -1,5 +1,7 @@
 #include "networks/layers.hpp"
 
+#include <ATen/Parallel.h>
+
 #include "support.hpp"
 
 namespace tessera {
