@@ -204,7 +204,7 @@ def test_a_failed_write_keeps_the_last_checkpoint(job):
 @pytest.mark.parametrize("method", ["cycles", "admm"])
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(version, method):
-    """Each was stopped two sweeps before its end."""
+    """Each was stopped two sweeps before its end, under an earlier built-in prior."""
     ramp = np.add.outer(np.arange(10), np.arange(12)).astype("f4")
     noisy = ramp + np.sin(np.arange(120) ** 2).reshape(ramp.shape).round(1).astype("f4")
     np.save("in.npy", noisy)
@@ -216,7 +216,9 @@ def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(version, method)
     assert "Resuming" in tessera(*job)
     resumed = read_result("out.h5")["mean"]
     unbroken = restore("in.npy", *options, *["--cautious"] * (version == 1))["mean"]
-    np.testing.assert_allclose(resumed, unbroken, atol=0.15)
+    # The priors differ most on the frame's edge.
+    np.testing.assert_allclose(resumed, unbroken, atol=0.7)
+    assert np.median(abs(resumed - unbroken)) < 0.07
 
 
 def test_cycles_stop_at_a_monte_carlo_error_whatever_came_before():
