@@ -115,7 +115,7 @@ TEST(Noise, HasTheSameBitsWithAvx2AndAvx512) {
   if (!__builtin_cpu_supports("avx512f")) GTEST_SKIP() << "this processor has no AVX-512";
   for (const bool normal : {false, true}) {
     const auto filled_by = [&](auto fill) {
-      const Tensor values = at::empty({2, 40, 48});
+      Tensor values = at::empty({2, 40, 48});
       fill({values.data_ptr<float>(), 7, -3, -21, 2, 10, 48}, normal);
       return values;
     };
