@@ -2,6 +2,8 @@
 
 #include <ATen/Parallel.h>
 
+#include <future>
+
 #include "base/error.hpp"
 #include "base/filters.hpp"
 #include "base/text.hpp"
@@ -127,22 +129,33 @@ class Trainer {
     return std::min(1.0, options_.steps ? ratio(step_, *options_.steps) : seconds_ / duration_);
   }
 
-  /// Making examples is slower than a GPU uses them, so there each pool serves many times.
+  NoiseKey own_key() const { return key_ / machine_.comm().rank(); }
+
+  Example make_pool(Index number) const {
+    const Index count = batches_per_pool * batch_;
+    Example pool{at::empty({count, options_.channels, maker_.side, maker_.side}),
+                 at::empty({count, 1, maker_.side, maker_.side})};
+    machine_.for_each(count, [&](Index i) {
+      const Example example = maker_(own_key() / "pool" / number / i);
+      pool.clean[i].copy_(example.clean);
+      pool.level[i].copy_(example.level);
+    });
+    return pool;
+  }
+
+  /// Making examples is slower than a GPU uses them, so there each pool serves many times, while
+  /// the host makes the next.
   Example next_batch() {
-    const Index steps_per_pool = batches_per_pool * (machine_.device().is_cuda() ? 16 : 2);
-    const NoiseKey own = key_ / machine_.comm().rank();
+    const bool on_gpu = machine_.device().is_cuda();
+    const Index steps_per_pool = batches_per_pool * (on_gpu ? 16 : 2);
     if (step_ % steps_per_pool == 0 || !pool_.clean.defined()) {
-      const Index count = batches_per_pool * batch_;
-      const Example pool{at::empty({count, options_.channels, maker_.side, maker_.side}),
-                         at::empty({count, 1, maker_.side, maker_.side})};
-      machine_.for_each(count, [&](Index i) {
-        const Example example = maker_(own / "pool" / (step_ / steps_per_pool) / i);
-        pool.clean[i].copy_(example.clean);
-        pool.level[i].copy_(example.level);
-      });
+      const Index number = step_ / steps_per_pool;
+      const Example pool = next_pool_.valid() ? next_pool_.get() : make_pool(number);
       pool_ = {pool.clean.to(machine_.device()), pool.level.to(machine_.device())};
+      if (on_gpu)
+        next_pool_ = std::async(std::launch::async, &Trainer::make_pool, this, number + 1);
     }
-    Dice dice(own / "batch" / step_);
+    Dice dice(own_key() / "batch" / step_);
     const Index first = dice.below((batches_per_pool - 1) * batch_ + 1);
     const Index symmetry = dice.below(8);
     const Tensor jitter =
@@ -164,8 +177,7 @@ class Trainer {
   void step() {
     const Example batch = next_batch();
     at::set_num_threads(machine_.device().is_cpu() ? machine_.threads() : 1);
-    const Tensor error =
-        error_of(batch, key_ / machine_.comm().rank() / "noise" / step_) / batch.level;
+    const Tensor error = error_of(batch, own_key() / "noise" / step_) / batch.level;
     // The root evens out the levels: at high noise, the error in deviations is tiny.
     (error.square().mean({1, 2, 3}) + 1e-3).sqrt().mean().backward();
     const double peak = options_.learning_rate.value_or(options_.from.empty() ? 2e-3 : 3e-4);
@@ -209,6 +221,7 @@ class Trainer {
   std::map<std::string, std::string> metadata_;
   std::unique_ptr<Muon> optimiser_;
   Example pool_;
+  std::future<Example> next_pool_;
   Index step_ = 0;
   double seconds_ = 0;
 };
