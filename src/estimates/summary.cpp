@@ -113,8 +113,9 @@ Summary Summariser::operator()(const Tile& tile) const {
                   .chi_squared = core(fine(chi_squared)),
                   .flags = core(fine(flags.to(at::kByte)))};
   if (!errors_) return summary;
-  evidence.echo = framed(
-      echo_of(*posterior_.optics, whole_residual * readings_.without_rim(readings).seen, window));
+  const Tensor usable_residual = whole_residual.clone();
+  readings_.zero_rim(usable_residual);
+  evidence.echo = framed(echo_of(*posterior_.optics, usable_residual, window));
   const Tensor bounds = foretold_bounds(*errors_, evidence, known);
   summary.tilt = core(bounds.diff(1, 1).squeeze(1) / 2);
   std::vector<Tensor> cues = cues_of(evidence);

@@ -35,15 +35,20 @@ Readings ReadingWindows::all(const Tile& tile) const {
   return readings;
 }
 
-Readings ReadingWindows::without_rim(Readings readings) const {
+Readings ReadingWindows::usable(const Tile& tile) const {
+  Readings readings = all(tile);
+  zero_rim(readings.seen);
+  return readings;
+}
+
+void ReadingWindows::zero_rim(const Tensor& image) const {
   const Operator& optics = *posterior_.optics;
   for (const auto& [axis, reach] : {std::pair{1, optics.reach().rows}, {2, optics.reach().cols}}) {
     const Index rim = ceil_div(reach, optics.stride());
     if (rim == 0) continue;
-    readings.seen.slice(axis, 0, rim).zero_();
-    readings.seen.slice(axis, -rim).zero_();
+    image.slice(axis, 0, rim).zero_();
+    image.slice(axis, -rim).zero_();
   }
-  return readings;
 }
 
 }  // namespace tessera

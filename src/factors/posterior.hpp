@@ -70,9 +70,9 @@ class ReadingWindows {
   /// Every reading in the window.
   Readings all(const Tile& tile) const;
   /// Only those whose footprints lie inside it.
-  Readings usable(const Tile& tile) const { return without_rim(all(tile)); }
-  /// Makes the one from the other, in place.
-  Readings without_rim(Readings readings) const;
+  Readings usable(const Tile& tile) const;
+  /// Zeroes a window's image wherever a reading's footprint would leave the window.
+  void zero_rim(const Tensor& image) const;
 
  private:
   const Posterior& posterior_;
