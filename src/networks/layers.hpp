@@ -3,7 +3,6 @@
 #include <optional>
 #include <set>
 
-#include "networks/gpu_block.hpp"
 #include "networks/weights.hpp"
 #include "networks/winograd.hpp"
 
@@ -61,8 +60,6 @@ class Conv {
   Tensor added_to(const Tensor& sum, const Tensor& x) const;
 
  private:
-  friend class ResidualBlocks;
-
   void check(const Tensor& x) const;
 
   std::string name_;
@@ -90,14 +87,8 @@ class ResidualBlocks {
   Tensor operator()(Tensor x) const;
 
  private:
-  struct Block {
-    Conv opening;
-    Conv closing;
-    std::optional<GpuBlock> both;
-  };
-
   Activation activation_;
-  std::vector<Block> blocks_;
+  std::vector<std::pair<Conv, Conv>> blocks_;
 };
 
 }  // namespace tessera
