@@ -76,5 +76,29 @@ TEST(Conv, HasTheGradientsOfAConvolutionInDoublePrecision) {
   }
 }
 
+TEST(ResidualBlocks, AgreeWithDoublePrecisionOnThisDevice) {
+  const Backend backend = Backend::choose(machine().device(), "auto");
+  Dice dice(NoiseKey(7));
+  for (int trial = 0; trial < 24; ++trial) {
+    const Index width = 48 + 16 * (trial % 6);
+    const auto random = [&](Index count, const Size& size, double deviation) {
+      const Tensor values = deviation * dice.key().normal(count * width, Box::of(size), at::kCPU);
+      return values.unflatten(0, {count, -1}).to(backend.type).to(at::kDouble);
+    };
+    const Tensor opening = random(width, {3, 3}, 0.05);
+    const Tensor closing = random(width, {1, 1}, 0.1);
+    const Tensor x = random(1 + trial % 4 / 3, {1 + dice.below(40), 1 + dice.below(40)}, 1);
+    const Tensor exact = x + at::conv2d(at::silu(at::conv2d(x, opening, {}, 1, 1)), closing);
+
+    const Weights weights{.tensors = {{"b0.0.weight", opening}, {"b0.2.weight", closing}}};
+    Parameters parameters(weights, backend);
+    const ResidualBlocks blocks(parameters, Activation::silu, "b");
+    const Tensor found = blocks(backend.activations(x.to(backend.device))).cpu();
+    EXPECT_LT(scalar((found - exact).abs().max() / exact.abs().max()),
+              backend.type == at::kFloat ? 1e-5 : 1e-2)
+        << trial;
+  }
+}
+
 }  // namespace
 }  // namespace tessera
