@@ -201,21 +201,21 @@ def test_a_failed_write_keeps_the_last_checkpoint(job):
     assert Path("out.h5.checkpoint").read_bytes() == before
 
 
-@pytest.mark.parametrize("method", ["cycles", "admm"])
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(version, method):
+@pytest.mark.parametrize("name", ["1-cycles", "1-admm", "2-cycles", "2-admm", "2-cycles-colour"])
+def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(name):
     """Each was stopped two sweeps before its end, under an earlier built-in prior."""
     ramp = np.add.outer(np.arange(10), np.arange(12)).astype("f4")
     noisy = ramp + np.sin(np.arange(120) ** 2).reshape(ramp.shape).round(1).astype("f4")
-    np.save("in.npy", noisy)
-    released = Path(__file__).parent / f"released/checkpoint-{version}-{method}.h5"
+    version, method, *colour = name.split("-")
+    np.save("in.npy", np.stack([noisy, noisy + 1, noisy + 2]) if colour else noisy)
+    released = Path(__file__).parent / f"released/checkpoint-{name}.h5"
     Path("out.h5.checkpoint").write_bytes(released.read_bytes())
     options = ["--noise", 0.7, "--method", method, "--draws", 1, "--no-calibration"]
     job = ["restore", "in.npy", "-o", "out.h5", *options]
     assert "Resuming" in tessera(*job, "--time-limit", "0s", status=75)
     assert "Resuming" in tessera(*job)
     resumed = read_result("out.h5")["mean"]
-    unbroken = restore("in.npy", *options, *["--cautious"] * (version == 1))["mean"]
+    unbroken = restore("in.npy", *options, *["--cautious"] * (version == "1"))["mean"]
     # The priors differ most on the frame's edge.
     np.testing.assert_allclose(resumed, unbroken, atol=0.7)
     assert np.median(abs(resumed - unbroken)) < 0.07

@@ -1,6 +1,7 @@
 #include "run/job.hpp"
 
 #include <list>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -48,11 +49,12 @@ Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
 
 /// A job that an earlier built-in prior began goes on under the present one.
 Json identity_expected_in(const Checkpoint& checkpoint, const Problem& problem) {
-  constexpr Index grey_prior_until_0_5 = 4260038615;
+  const std::set<Json> grey_and_colour_until_0_5{4260038615, 215989301};
+  const Json saved = checkpoint.saved<Json>("/identity/prior").value_or(nullptr);
   Json identity = problem.identity;
   if (problem.options.prior == "builtin" && identity["prior"].is_number() &&
-      checkpoint.saved<Json>("/identity/prior") == Json(grey_prior_until_0_5))
-    identity["prior"] = grey_prior_until_0_5;
+      grey_and_colour_until_0_5.contains(saved))
+    identity["prior"] = saved;
   return identity;
 }
 
