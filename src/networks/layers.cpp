@@ -144,20 +144,25 @@ ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation,
   for (Index i = first;; ++i) {
     const std::string name = fmt::format("{}{}{}", before, i, after);
     if (!parameters.has(name + ".0.weight")) return;
-    blocks_.emplace_back(
-        Conv(parameters, name + ".0", 3),
-        Conv(parameters, name + ".2", parameters.is_pointwise(name + ".2.weight") ? 1 : 3));
+    Block block{Conv(parameters, name + ".0", 3),
+                Conv(parameters, name + ".2", parameters.is_pointwise(name + ".2.weight") ? 1 : 3)};
+    if (activation == Activation::silu && !block.opening.bias_ && !block.closing.bias_)
+      block.both = GpuBlock::from(block.opening.weight_, block.closing.weight_);
+    blocks_.push_back(std::move(block));
   }
 }
 
 Index ResidualBlocks::reach() const {
   Index reach = 0;
-  for (const auto& [first, second] : blocks_) reach += first.reach() + second.reach();
+  for (const Block& block : blocks_) reach += block.opening.reach() + block.closing.reach();
   return reach;
 }
 
 Tensor ResidualBlocks::operator()(Tensor x) const {
-  for (const auto& [first, second] : blocks_) x = second.added_to(x, first(x, activation_));
+  for (const auto& [opening, closing, both] : blocks_) {
+    opening.check(x);
+    x = both ? (*both)(x) : closing.added_to(x, opening(x, activation_));
+  }
   return x;
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "networks/gpu_block.hpp"
 #include "networks/weights.hpp"
 #include "networks/winograd.hpp"
 
@@ -60,6 +61,8 @@ class Conv {
   Tensor added_to(const Tensor& sum, const Tensor& x) const;
 
  private:
+  friend class ResidualBlocks;
+
   void check(const Tensor& x) const;
 
   std::string name_;
@@ -87,8 +90,14 @@ class ResidualBlocks {
   Tensor operator()(Tensor x) const;
 
  private:
+  struct Block {
+    Conv opening;
+    Conv closing;
+    std::optional<GpuBlock> both;
+  };
+
   Activation activation_;
-  std::vector<std::pair<Conv, Conv>> blocks_;
+  std::vector<Block> blocks_;
 };
 
 }  // namespace tessera
