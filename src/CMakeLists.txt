@@ -38,10 +38,8 @@ target_precompile_headers(tessera_core PRIVATE
 
 set(vector_noise grid/philox_avx2.cpp grid/philox_avx512.cpp)
 set_source_files_properties(
-  grid/philox.cpp ${vector_noise} operators/batched_fft.cpp operators/spectrum.cpp networks/winograd_blocks.cpp
+  grid/philox.cpp ${vector_noise} operators/batched_fft.cpp operators/spectrum.cpp networks/winograd_lines.cpp
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-# Its vectors are passed only to functions that are inlined.
-set_property(SOURCE networks/winograd_blocks.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-psabi)
 # Their chains of arithmetic are long, and GCC interleaves them only if asked.
 set_property(SOURCE ${vector_noise} APPEND PROPERTY COMPILE_OPTIONS
   -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)

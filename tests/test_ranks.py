@@ -228,7 +228,7 @@ def test_cycles_stop_at_a_monte_carlo_error_whatever_came_before():
     tessera("restore", "in.npy", "-o", "out.h5", *options, "--mc-error", wanted, ranks=2)
     extended = read_result("out.h5")
     assert 0.85 * wanted < np.sqrt(np.mean(extended["mc_error"] ** 2)) <= wanted
-    assert extended["draws"] == extended["calibration"]["draws"] == 12
+    assert (extended["draws"], extended["calibration"]["draws"]) == (12, 6)
     assert_same_bits(extended, restore(image, *options, "--mc-error", wanted))
 
 

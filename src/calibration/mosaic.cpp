@@ -110,10 +110,10 @@ class Builder {
   }
 
   void build(Mosaic& mosaic) {
-    // A sixth of the image, within bounds: fewer patches would fit badly, and more no better.
+    // Within bounds: fewer patches would fit badly, and more no better.
     const Index fewest = problem_.plan.sweeps > 24 ? 16 : 32;  // A small image must stay quick.
-    const Index wanted =
-        std::clamp<Index>(posterior_.tiling().frame().area() / (6 * cell_ * cell_), fewest, 64);
+    const Index wanted = std::clamp<Index>(
+        posterior_.tiling().frame().area() / (image_over_mosaic * cell_ * cell_), fewest, 64);
     constexpr Index across = 8;
     const Index cells = round_down(wanted, across);
     const bool has_holes =

@@ -4,6 +4,9 @@
 
 namespace tessera {
 
+/// A mosaic aims at this much less area than the image.
+inline constexpr Index image_over_mosaic = 6;
+
 /// Clean patches that resemble the input, side by side, with the input's own gaps and noise map.
 /// All is in the sampler's units.
 struct Mosaic {

@@ -7,6 +7,7 @@
 namespace tessera {
 namespace {
 
+constexpr Index fewest_trial_draws = 4;
 /// Past this many, more draws change the widths too little to pay for.
 constexpr Index most_trial_draws = 32;
 /// Users look at edges, so the steepest tenth of the truth counts this many times over.
@@ -146,9 +147,17 @@ Posterior Trial::make_posterior() const {
           .saturation = original.saturation};
 }
 
+Index Trial::draws_for(Index draws) const {
+  if (problem_.plan.is_chain()) return std::min(draws, 5 * most_trial_draws);
+  // Beside a small image the trial is much of the cost. Half the draws fit nearly the same widths.
+  const bool is_costly = image_over_mosaic * posterior_.tiling().frame().area() >
+                         problem_.posterior.tiling().frame().area();
+  return std::min(draws, std::clamp(is_costly ? draws / 2 : draws, fewest_trial_draws, most_trial_draws));
+}
+
 Plan Trial::plan() const {
   Plan plan = problem_.plan;
-  plan.draws = std::min(plan.draws, plan.is_chain() ? 5 * most_trial_draws : most_trial_draws);
+  plan.draws = draws_for(plan.draws);
   plan.mc_error = 0;
   return plan;
 }

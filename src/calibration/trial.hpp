@@ -32,6 +32,8 @@ class Trial {
   explicit Trial(const Problem& problem);
 
   const Posterior& posterior() const { return posterior_; }
+  /// How many draws it takes, if the image takes these.
+  Index draws_for(Index draws) const;
   Plan plan() const;
   Records records() const { return {.draws = problem_.regions.has_value()}; }
   /// Tells this mosaic from others.

@@ -144,12 +144,24 @@ ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation,
   for (Index i = first;; ++i) {
     const std::string name = fmt::format("{}{}{}", before, i, after);
     if (!parameters.has(name + ".0.weight")) return;
-    Block block{Conv(parameters, name + ".0", 3),
-                Conv(parameters, name + ".2", parameters.is_pointwise(name + ".2.weight") ? 1 : 3)};
-    if (activation == Activation::silu && !block.opening.bias_ && !block.closing.bias_)
-      block.both = GpuBlock::from(block.opening.weight_, block.closing.weight_);
-    blocks_.push_back(std::move(block));
+    const Conv opening(parameters, name + ".0", 3);
+    const Index kernel = parameters.is_pointwise(name + ".2.weight") ? 1 : 3;
+    const Tensor last =
+        parameters.take(name + ".2.weight", {opening.inputs(), opening.outputs(), kernel, kernel});
+    const Conv closing(parameters, name + ".2", kernel);
+    const bool only_mixes = kernel == 1 && !closing.bias_;
+    blocks_.push_back({opening, closing, only_mixes ? in_one_pass(opening, last) : nullptr});
   }
+}
+
+ResidualBlocks::Fused ResidualBlocks::in_one_pass(const Conv& opening, const Tensor& mixing) const {
+  if (opening.winograd_) {
+    return std::bind_front(&Winograd::residual_block, *opening.winograd_, activation_,
+                           mixing.flatten(1).t().contiguous());
+  }
+  if (activation_ != Activation::silu || opening.bias_) return nullptr;
+  const auto on_gpu = GpuBlock::from(opening.weight_, mixing);
+  return on_gpu ? Fused(*on_gpu) : nullptr;
 }
 
 Index ResidualBlocks::reach() const {
@@ -161,7 +173,7 @@ Index ResidualBlocks::reach() const {
 Tensor ResidualBlocks::operator()(Tensor x) const {
   for (const auto& [opening, closing, both] : blocks_) {
     opening.check(x);
-    x = both ? (*both)(x) : closing.added_to(x, opening(x, activation_));
+    x = both ? both(x) : closing.added_to(x, opening(x, activation_));
   }
   return x;
 }

@@ -90,11 +90,15 @@ class ResidualBlocks {
   Tensor operator()(Tensor x) const;
 
  private:
+  using Fused = std::function<Tensor(const Tensor&)>;
   struct Block {
     Conv opening;
     Conv closing;
-    std::optional<GpuBlock> both;
+    Fused both;
   };
+
+  /// Empty if this device has no such kernel.
+  Fused in_one_pass(const Conv& opening, const Tensor& mixing) const;
 
   Activation activation_;
   std::vector<Block> blocks_;

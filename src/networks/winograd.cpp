@@ -1,18 +1,20 @@
 #include "networks/winograd.hpp"
 
 #include <ATen/TensorIterator.h>
-#include <ATen/native/CPUBlas.h>
 
-#include "networks/winograd_blocks.hpp"
+#include "networks/winograd_group.hpp"
 
 namespace tessera {
 namespace {
 
+using winograd::Group;
+using winograd::Images;
 using winograd::outputs_a_side;
 using winograd::points;
 using winograd::points_a_side;
 
-constexpr Index most_channels = 128;
+/// Enough for the matrix products to run at full speed, and few enough to stay in the cache.
+constexpr Index blocks_in_a_group = 24;
 
 /// Calls task(first, last) for parts of a range, on as many threads as LibTorch has been given.
 void in_parts(Index count, const std::function<void(Index, Index)>& task) {
@@ -23,49 +25,8 @@ void in_parts(Index count, const std::function<void(Index, Index)>& task) {
         std::memcpy(&first, *data, sizeof first);
         task(first, first + length);
       },
-      /*grain_size=*/16);
+      /*grain_size=*/1);
 }
-
-/// A batch of images, cut into numbered blocks of 4 x 4 pixels.
-class Blocks {
- public:
-  explicit Blocks(const Tensor& batch)
-      : batch_(batch.contiguous(at::MemoryFormat::ChannelsLast)),
-        values_(batch_.data_ptr<float>()),
-        channels_(batch.size(1)),
-        rows_(batch.size(2)),
-        cols_(batch.size(3)),
-        down_(ceil_div(rows_, outputs_a_side)),
-        across_(ceil_div(cols_, outputs_a_side)) {}
-
-  Index count() const { return batch_.size(0) * down_ * across_; }
-  Index channels() const { return channels_; }
-
-  /// The square around a block. Its pixels beyond the image are all at `beyond`.
-  template <int side>
-  winograd::Square<side> square(Index block, float* beyond) const {
-    constexpr Index margin = (side - outputs_a_side) / 2;
-    const Index item = block / (down_ * across_);
-    const Index top = block / across_ % down_ * outputs_a_side - margin;
-    const Index left = block % across_ * outputs_a_side - margin;
-    const Index corner = ((item * rows_ + top) * cols_ + left) * channels_;
-    const bool all_inside = top >= 0 && left >= 0 && top + side <= rows_ && left + side <= cols_;
-    winograd::Square<side> pixels;
-    for (Index row = 0; row < side; ++row) {
-      for (Index col = 0; col < side; ++col) {
-        const bool inside = all_inside || (top + row >= 0 && top + row < rows_ && left + col >= 0 &&
-                                           left + col < cols_);
-        pixels[row][col] = inside ? values_ + corner + (row * cols_ + col) * channels_ : beyond;
-      }
-    }
-    return pixels;
-  }
-
- private:
-  Tensor batch_;
-  float* values_;
-  Index channels_, rows_, cols_, down_, across_;
-};
 
 /// Points x 9: each tap's value at each point, over the point's Lagrange denominator.
 const Tensor& taps_to_points() {
@@ -80,92 +41,73 @@ const Tensor& taps_to_points() {
   return transform;
 }
 
+Tensor with_room_for(const Tensor& x, Index channels) {
+  return at::empty({x.size(0), channels, x.size(2), x.size(3)}, x.options(),
+                   at::MemoryFormat::ChannelsLast);
+}
+
 }  // namespace
 
 bool Winograd::suits(const Tensor& weight) {
-  const auto is_middling = [](Index channels) {
-    return channels >= 32 && channels <= most_channels && channels % winograd::lanes == 0;
-  };
+  const Index widest = std::max(weight.size(0), weight.size(1));
   return weight.is_cpu() && weight.scalar_type() == at::kFloat && weight.size(2) == 3 &&
-         is_middling(weight.size(0)) && is_middling(weight.size(1));
+         widest >= 24 && widest <= 128;
 }
 
 Winograd::Winograd(const Tensor& weight, const std::optional<Tensor>& bias)
     : weight_(at::mm(taps_to_points(), weight.permute({2, 3, 1, 0}).reshape({9, -1}))
                   .view({points, weight.size(1), -1})),
-      bias_(bias ? bias->contiguous() : at::zeros(weight.size(0))) {}
+      bias_(bias ? bias->repeat(blocks_in_a_group * outputs_a_side) : Tensor()) {}
 
 Tensor Winograd::operator()(const Tensor& x, Activation then) const {
-  Tensor y = at::empty({x.size(0), weight_.size(2), x.size(2), x.size(3)}, x.options(),
-                       at::MemoryFormat::ChannelsLast);
-  convolve(x, y, then, /*adds=*/false);
-  return y;
+  const Images y(with_room_for(x, weight_.size(2)));
+  convolve(Images(x), [&](Group& group) {
+    group.activate(then);
+    group.store(y, nullptr);
+  });
+  return y.tensor();
 }
 
 Tensor Winograd::added_to(const Tensor& sum, const Tensor& x) const {
-  Tensor y = sum.contiguous(at::MemoryFormat::ChannelsLast);
-  convolve(x, y, Activation::none, /*adds=*/true);
-  return y;
+  const Images y(sum);
+  convolve(Images(x), [&](Group& group) { group.store(y, &y); });
+  return y.tensor();
 }
 
-void Winograd::convolve(const Tensor& x, const Tensor& output, Activation then, bool adds) const {
-  // Enough for the matrix products to run at full speed, and few enough to stay in the cache.
-  constexpr Index together = 24;
-  const Blocks from(x);
-  const Blocks to(output);
-  const Index inputs = from.channels();
-  const Index outputs = to.channels();
-  in_parts(from.count(), [&](Index begin, Index end) {
-    std::array<float, most_channels> zeros{};
-    std::array<float, most_channels> unwanted{};
-    const Tensor scratch = at::zeros(together * points * (inputs + outputs));
-    auto* const factors = scratch.data_ptr<float>();
-    float* const products = factors + together * points * inputs;
-    const auto* const weight = weight_.const_data_ptr<float>();
-    const auto* const bias = bias_.const_data_ptr<float>();
-    for (Index first = begin; first < end; first += together) {
-      const Index count = std::min(together, end - first);
-      for (Index i = 0; i < count; ++i) {
-        winograd::inputs_to_points(from.square<points_a_side>(first + i, zeros.data()),
-                                   factors + i * points * inputs, inputs);
-      }
-      // oneDNN's kernel for small matrices packs nothing. It is compiled anew for each shape.
-      for (Index point = 0; point < points; ++point) {
-        at::native::cpublas::brgemm(together, outputs, inputs, points * inputs, outputs,
-                                    points * outputs, /*add_C=*/false, factors + point * inputs,
-                                    weight + point * inputs * outputs, products + point * outputs,
-                                    /*is_vnni=*/false);
-      }
-      for (Index i = 0; i < count; ++i) {
-        winograd::points_to_outputs(products + i * points * outputs, bias, then, adds,
-                                    to.square<outputs_a_side>(first + i, unwanted.data()), outputs);
-      }
+Tensor Winograd::residual_block(Activation then, const Tensor& mixing, const Tensor& x) const {
+  const Images input(x);
+  const Images y(with_room_for(x, x.size(1)));
+  convolve(input, [&](Group& group) {
+    group.activate(then);
+    group.mix(mixing);
+    group.store(y, &input);
+  });
+  return y.tensor();
+}
+
+void Winograd::convolve(const Images& x, const std::function<void(Group&)>& finish) const {
+  in_parts(ceil_div(x.blocks(), blocks_in_a_group), [&](Index first, Index last) {
+    Group group(blocks_in_a_group, std::max(weight_.size(1), weight_.size(2)));
+    for (Index i = first; i < last; ++i) {
+      group.load<points_a_side>(x, i * blocks_in_a_group);
+      group.convolve(weight_);
+      if (bias_.defined()) group.add_bias(bias_);
+      finish(group);
     }
   });
 }
 
 Tensor Winograd::weight_gradient(const Tensor& x, const Tensor& gradient) {
-  constexpr Index together = 128;
-  const Blocks from(x);
-  const Blocks to(gradient);
-  const Tensor inputs = at::empty({together, points, from.channels()});
-  const Tensor outputs = at::empty({together, points, to.channels()});
+  constexpr Index together = 126;
+  const Images from(x);
+  const Images to(gradient);
+  Group inputs(together, from.channels());
+  Group outputs(together, to.channels());
   const Tensor sums = at::zeros({points, from.channels(), to.channels()});
-  for (Index first = 0; first < from.count(); first += together) {
-    const Index count = std::min(together, from.count() - first);
-    in_parts(count, [&](Index begin, Index end) {
-      std::array<float, most_channels> zeros{};
-      for (Index i = begin; i < end; ++i) {
-        winograd::inputs_to_points(from.square<points_a_side>(first + i, zeros.data()),
-                                   inputs.data_ptr<float>() + i * inputs.stride(0),
-                                   from.channels());
-        winograd::gradients_to_points(to.square<outputs_a_side>(first + i, zeros.data()),
-                                      outputs.data_ptr<float>() + i * outputs.stride(0),
-                                      to.channels());
-      }
-    });
-    sums.baddbmm_(inputs.slice(0, 0, count).permute({1, 2, 0}),
-                  outputs.slice(0, 0, count).transpose(0, 1));
+  for (Index first = 0; first < from.blocks(); first += together) {
+    inputs.load<points_a_side>(from, first);
+    outputs.load<outputs_a_side>(to, first);
+    sums.baddbmm_(inputs.at_points().mT(), outputs.at_points());
   }
   return at::mm(taps_to_points().t(), sums.flatten(1))
       .view({3, 3, from.channels(), to.channels()})

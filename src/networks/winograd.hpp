@@ -1,7 +1,6 @@
 #pragma once
 
-#include "base/tensor.hpp"
-#include "networks/activation.hpp"
+#include "networks/winograd_group.hpp"
 
 namespace tessera {
 
@@ -21,12 +20,15 @@ class Winograd {
   Tensor operator()(const Tensor& x, Activation then = Activation::none) const;
   /// sum + conv(x). May reuse the memory of `sum`.
   Tensor added_to(const Tensor& sum, const Tensor& x) const;
+  /// x + mixing(then(conv(x))), in one pass over memory. `mixing` is inputs x outputs.
+  Tensor residual_block(Activation then, const Tensor& mixing, const Tensor& x) const;
 
  private:
-  void convolve(const Tensor& x, const Tensor& output, Activation then, bool adds) const;
+  void convolve(const winograd::Images& x,
+                const std::function<void(winograd::Group&)>& finish) const;
 
   Tensor weight_;  // Points x inputs x outputs.
-  Tensor bias_;
+  Tensor bias_;    // For a row of a group.
 };
 
 /// The same without a bias, for training: autograd follows it, and goes back by the same method.

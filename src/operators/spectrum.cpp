@@ -164,13 +164,13 @@ TESSERA_WIDEST_SIMD void unpair(std::span<Lanes> band) {
   }
 }
 
-/// sum + band * response, or only the product where the sum is the band itself.
-TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band,
-                                    const Lanes* response) {
+/// Makes `sum` band * response, or adds that to it.
+TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band, const Lanes* response,
+                                    bool adds) {
   for (std::size_t k = 0; k < sum.size(); ++k) {
     const auto paired = std::bit_cast<Paired>(response[k]);
     const Lanes x = band[k];
-    Lanes total = band == sum.data() ? Lanes{} : sum[k];
+    Lanes total = adds ? sum[k] : Lanes{};
 #pragma omp simd
     for (Index i = 0; i < lanes; ++i) {
       total.re[i] += x.re[i] * paired[2 * i] - x.im[i] * paired[2 * i + 1];
@@ -269,9 +269,10 @@ Tensor filtered_sum(const std::vector<Filtering>& terms) {
     const Tensor& total = parts.front().first;
     for_each_band(total, size.cols, [&](std::span<Lanes> sum) {
       const Index offset = sum.data() - lanes_in(total);
-      for (const auto& [bands, response] : parts) {
+      for (bool adds = false; const auto& [bands, response] : parts) {
         fft.forward({lanes_in(bands) + offset, sum.size()});
-        weigh_into(sum, lanes_in(bands) + offset, lanes_in(response) + offset);
+        weigh_into(sum, lanes_in(bands) + offset, lanes_in(response) + offset,
+                   std::exchange(adds, true));
       }
       fft.backward(sum);
     });

@@ -93,7 +93,7 @@ class Job {
     if (problem_.options.dry_run) return predict();
     timings_["setup"] = clock_.seconds();
     for (Stage* stage : stages_in_order()) {
-      stage->sampling->stop_at(main().plan().draws);
+      if (trial_) stages_.back().sampling->stop_at(trial_->draws_for(main().plan().draws));
       if (!sample(*stage)) return stop();
     }
     if (has_advanced_) save(/*is_final=*/true);

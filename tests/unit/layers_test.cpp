@@ -10,10 +10,8 @@ namespace {
 TEST(Conv, AgreesWithAConvolutionInDoublePrecision) {
   Dice dice(NoiseKey(5));
   for (int trial = 0; trial < 40; ++trial) {
-    // Winograd's method needs multiples of 8.
-    const Index unit = trial % 5 == 0 ? 1 : 8;
-    const Index inputs = round_up(24 + dice.below(50), unit);
-    const Index outputs = round_up(24 + dice.below(50), unit);
+    const Index inputs = 1 + dice.below(trial % 5 == 0 ? 16 : 140);
+    const Index outputs = 1 + dice.below(trial % 5 == 0 ? 16 : 140);
     const Index batch = 1 + dice.below(2);
     const Box box = Box::of({1 + dice.below(trial * 2 + 1), 1 + dice.below(trial * 2 + 1)});
     const auto random = [&](Index channels, const Box& shape) {
@@ -47,8 +45,8 @@ TEST(Conv, AgreesWithAConvolutionInDoublePrecision) {
 TEST(Conv, HasTheGradientsOfAConvolutionInDoublePrecision) {
   Dice dice(NoiseKey(6));
   for (int trial = 0; trial < 12; ++trial) {
-    const Index inputs = 8 * (3 + dice.below(6));
-    const Index outputs = 8 * (3 + dice.below(6));
+    const Index inputs = 1 + dice.below(64);
+    const Index outputs = 1 + dice.below(64);
     const Box box = Box::of({1 + dice.below(50), 1 + dice.below(50)});
     const auto random = [&](Index count, Index channels, const Box& shape) {
       return dice.key().normal(count * channels, shape, at::kCPU).unflatten(0, {count, -1}).clone();
@@ -77,9 +75,9 @@ TEST(Conv, HasTheGradientsOfAConvolutionInDoublePrecision) {
 }
 
 TEST(ResidualBlocks, AgreeWithDoublePrecisionOnThisDevice) {
-  const Backend backend = Backend::choose(machine().device(), "auto");
   Dice dice(NoiseKey(7));
-  for (int trial = 0; trial < 24; ++trial) {
+  for (int trial = 0; trial < 36; ++trial) {
+    const Backend backend = Backend::choose(machine().device(), trial < 24 ? "auto" : "float32");
     const Index width = 48 + 16 * (trial % 6);
     const auto random = [&](Index count, const Size& size, double deviation) {
       const Tensor values = deviation * dice.key().normal(count * width, Box::of(size), at::kCPU);
