@@ -18,15 +18,25 @@ namespace fusion {
 
 /// An input whose rows can be read in sequence, even if it is one value for each channel.
 inline Tensor with_rows(const Tensor& input, at::IntArrayRef shape) {
+  if (input.sizes() == shape && input.stride(2) == 1) return input;
   const Tensor distinct = input.stride(1) == 0 ? input.slice(1, 0, 1) : input;
   const Tensor wide = distinct.expand({-1, -1, shape[2]});
   return (wide.stride(2) == 1 ? wide : wide.contiguous()).expand(shape);
 }
 
+/// One channel of an image.
+struct Plane {
+  Plane(const Tensor& image, Index channel)
+      : first(image.data_ptr<float>() + channel * image.stride(0)), row_step(image.stride(1)) {}
+
+  float* first;
+  Index row_step;
+};
+
 template <class Formula, std::size_t... Input>
 TESSERA_KERNEL void at_pixel(const Formula& formula, const auto& in, float* out, Index out_step,
                              Index col, std::index_sequence<Input...> /*inputs*/) {
-  const auto values = formula(in[Input][col]...);
+  const auto values = formula(in[Input].first[col]...);
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < values.size(); ++i) out[i * out_step + col] = values[i];
 }
@@ -35,11 +45,14 @@ template <class Formula, std::size_t Inputs>
 #ifndef __clang__  // It clones no templates.
 [[gnu::flatten]] TESSERA_WIDEST_SIMD
 #endif
-    void on_row(const Formula formula, const std::array<const float*, Inputs> in, float* out,
-                Index out_step, Index cols) {
+    void on_plane(const Formula formula, std::array<Plane, Inputs> in, Plane out, Index out_step,
+                  Index rows, Index cols) {
+  for (Index row = 0; row < rows; ++row, out.first += out.row_step) {
 #pragma omp simd
-  for (Index col = 0; col < cols; ++col)
-    at_pixel(formula, in, out, out_step, col, std::make_index_sequence<Inputs>());
+    for (Index col = 0; col < cols; ++col)
+      at_pixel(formula, in, out.first, out_step, col, std::make_index_sequence<Inputs>());
+    for (Plane& plane : in) plane.first += plane.row_step;
+  }
 }
 
 }  // namespace fusion
@@ -57,17 +70,12 @@ void fuse_into(const Tensor& result, Formula formula, const Tensor& first,
     return;
   }
   const at::IntArrayRef shape = first.sizes();
-  const std::array inputs{fusion::with_rows(first, shape), fusion::with_rows(others, shape)...};
-  for (Index channel = 0; channel < shape[0]; ++channel) {
-    float* out = result.data_ptr<float>() + channel * result.stride(0);
-    std::array<const float*, inputs.size()> rows;
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      rows[i] = inputs[i].template const_data_ptr<float>() + channel * inputs[i].stride(0);
-    for (Index row = 0; row < shape[1]; ++row, out += result.strides()[1]) {
-      fusion::on_row(formula, rows, out, shape[0] * result.strides()[0], shape[2]);
-      for (std::size_t i = 0; i < rows.size(); ++i) rows[i] += inputs[i].strides()[1];
+  [&](const auto&... inputs) {
+    for (Index channel = 0; channel < shape[0]; ++channel) {
+      fusion::on_plane(formula, std::array{fusion::Plane(inputs, channel)...}, {result, channel},
+                       shape[0] * result.stride(0), shape[1], shape[2]);
     }
-  }
+  }(fusion::with_rows(first, shape), fusion::with_rows(others, shape)...);
 }
 
 /// Likewise, into a new tensor.

@@ -67,7 +67,13 @@ inline Size size_of(const Tensor& image) { return {image.size(-2), image.size(-1
 /// A view of `part` of an image that covers `whole`. The image may be on a coarser grid.
 inline Tensor crop(const Tensor& image, const Box& whole, const Box& part) {
   const Box view = part.shifted(-whole.top, -whole.left).coarsened(whole.rows() / image.size(-2));
-  return image.narrow(-2, view.top, view.rows()).narrow(-1, view.left, view.cols());
+  TORCH_CHECK(Box::of(size_of(image)).contains(view), "a crop leaves its image");
+  // One view, where narrowing twice makes two and dispatches six times.
+  at::DimVector shape(image.sizes());
+  shape.end()[-2] = view.rows();
+  shape.back() = view.cols();
+  const Index first = view.top * image.stride(-2) + view.left * image.stride(-1);
+  return image.as_strided(shape, image.strides(), image.storage_offset() + first);
 }
 
 /// Fills an image that covers `whole`, but for what it has of `part`.

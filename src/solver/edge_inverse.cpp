@@ -50,7 +50,7 @@ Tensor EdgeInverse::lines_of(const Tensor& image, Lines lines) const {
 }
 
 void EdgeInverse::add_solution(const Tensor& right, const Tensor& x) const {
-  const Tensor sources = at::fft_rfft(lines_of(right, sources_));
+  const Tensor sources = at::fft_rfft(lines_of(right, sources_)).contiguous();
   const Tensor solution = inverses_[0] * sources.narrow(1, 0, 1);
   for (Index line = 1; line < sources_.count; ++line)
     solution.addcmul_(inverses_[line], sources.narrow(1, line, 1));
