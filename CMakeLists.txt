@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tessera VERSION 0.6.0 LANGUAGES C CXX)
+project(Tessera VERSION 0.7.0 LANGUAGES C CXX)
 
 option(TESSERA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_UNITY "Compile each folder as one unit, which is far quicker" ON)
@@ -31,10 +31,11 @@ endif()
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tessera)
 # The command finds its library wherever the two are moved, and both find their dependencies.
-set_target_properties(tessera tessera_core PROPERTIES
+set_target_properties(tessera tessera_program tessera_core PROPERTIES
   INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
 write_basic_package_version_file(TesseraConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(TARGETS tessera)
+install(TARGETS tessera_program DESTINATION libexec)
 install(TARGETS tessera_core EXPORT TesseraTargets)
 install(EXPORT TesseraTargets NAMESPACE Tessera:: DESTINATION ${package_folder})
 install(FILES cmake/TesseraConfig.cmake ${PROJECT_BINARY_DIR}/TesseraConfigVersion.cmake DESTINATION ${package_folder})

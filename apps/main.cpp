@@ -78,20 +78,9 @@ void print_completion(const CLI::App& app) {
       "complete -o default -F _tessera tessera\n");
 }
 
-/// Probing for cluster networks takes a second, which a job on one host can save.
-void skip_network_probes_on_one_host() {
-  const char* all = std::getenv("OMPI_COMM_WORLD_SIZE");
-  const char* here = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
-  const bool alone = all == nullptr && std::getenv("PMIX_RANK") == nullptr;
-  if (!alone && (all == nullptr || here == nullptr || std::string_view(all) != here)) return;
-  setenv("OMPI_MCA_pml", "ob1", /*overwrite=*/0);
-  setenv("OMPI_MCA_btl", "self,sm", /*overwrite=*/0);
-}
-
 Status run_under_mpi(const Action& action) {
   const Observer observer = console();
   std::signal(SIGXFSZ, SIG_IGN);  // A file past its quota is then a write error, with a message.
-  skip_network_probes_on_one_host();
   int provided = 0;
   int rank = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);

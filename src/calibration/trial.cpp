@@ -152,7 +152,8 @@ Index Trial::draws_for(Index draws) const {
   // Beside a small image the trial is much of the cost. Half the draws fit nearly the same widths.
   const bool is_costly = image_over_mosaic * posterior_.tiling().frame().area() >
                          problem_.posterior.tiling().frame().area();
-  return std::min(draws, std::clamp(is_costly ? draws / 2 : draws, fewest_trial_draws, most_trial_draws));
+  return std::min(draws,
+                  std::clamp(is_costly ? draws / 2 : draws, fewest_trial_draws, most_trial_draws));
 }
 
 Plan Trial::plan() const {
