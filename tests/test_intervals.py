@@ -54,6 +54,16 @@ def test_intervals_cover_on_unseen_photographs(data):
     assert 0.87 < np.mean(inside) < 0.93 and min(inside) > 0.78, inside
 
 
+def test_a_cycle_is_short_only_where_longer_gains_nothing():
+    whole = observe(photo(160), gaussian(2), 0.05)
+    options = ["--no-calibration", "--draws", 4]
+    short, long = (whole.restore(Path(), *options, *more) for more in ([], ["--sweeps", 24]))
+    assert short["sweeps"] == 12
+    assert psnr(short["mean"], whole.truth) > psnr(long["mean"], whole.truth) - 0.1
+    sparse = observe(photo(96), noise=0.05, lost=0.8)
+    assert sparse.restore(Path(), *options)["sweeps"] == 16
+
+
 def test_the_error_network_can_be_trained_again():
     Path("cases").mkdir()
     write_restoration(ROOT / "examples/eileen_collins.png", 2, Path("cases/2.safetensors"))

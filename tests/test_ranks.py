@@ -215,7 +215,8 @@ def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(name):
     assert "Resuming" in tessera(*job, "--time-limit", "0s", status=75)
     assert "Resuming" in tessera(*job)
     resumed = read_result("out.h5")["mean"]
-    unbroken = restore("in.npy", *options, *["--cautious"] * (version == "1"))["mean"]
+    as_begun = ["--sweeps", read_result("out.h5")["sweeps"], *["--cautious"] * (version == "1")]
+    unbroken = restore("in.npy", *options, *as_begun)["mean"]
     # The priors differ most on the frame's edge.
     np.testing.assert_allclose(resumed, unbroken, atol=0.7)
     assert np.median(abs(resumed - unbroken)) < 0.07

@@ -70,13 +70,21 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
   if (has_bright_sources) plan.sharpest = 1000;
 }
 
+/// Readings that are full or very noisy make gaps too, and so may an operator that varies.
+bool may_have_gaps(const Posterior& posterior, const Survey& survey) {
+  return survey.deepest_hole > 1 || posterior.deviation || posterior.saturation.defined() ||
+         !posterior.optics->is_stationary();
+}
+
 void choose_lengths(Plan& plan, const Options& options, const Posterior& posterior,
-                    bool has_bright_sources) {
+                    const Survey& survey, bool has_bright_sources) {
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (plan.denoises) {
+    const Index fewest = may_have_gaps(posterior, survey) ? plan.annealing.fewest_over_gaps
+                                                          : plan.annealing.fewest_sweeps;
     plan.sweeps = options.sweeps.value_or(
-        std::max(plan.annealing.fewest_sweeps, std::lround((has_bright_sources ? 7 : 5) * folds)));
+        std::max(fewest, std::lround((has_bright_sources ? 7 : 5) * folds)));
   } else if (plan.method == Method::admm) {
     plan.sweeps = options.sweeps.value_or(300);
   }
@@ -168,7 +176,7 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior, con
   plan.annealing = choose_annealing(
       plan, options.cautious || has_bright_sources || posterior.prior.kind != PriorKind::network);
   choose_rho(plan, options, posterior, has_bright_sources);
-  choose_lengths(plan, options, posterior, has_bright_sources);
+  choose_lengths(plan, options, posterior, survey, has_bright_sources);
   plan.halo = choose_halo(plan, posterior, survey.deepest_hole > 0 || posterior.footprint);
 
   const auto settle = [&](const char* name, std::optional<Index>& option, bool applies,

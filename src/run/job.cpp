@@ -43,6 +43,9 @@ Source open_input(const Comm& comm, const JobRequest& request) {
 /// version implied.
 Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
   if (!options.tile) options.tile = checkpoint.saved<Index>("/identity/tile");
+  constexpr Index fewest_until_0_6 = 16;
+  if (!options.sweeps && checkpoint.saved<Index>("/identity/sweeps") == fewest_until_0_6)
+    options.sweeps = fewest_until_0_6;
   options.cautious = checkpoint.saved<bool>("/implied/cautious").value_or(options.cautious);
   return options;
 }
