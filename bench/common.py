@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.signal import fftconvolve
 
 ROOT = Path(__file__).resolve().parents[1]
+CELL_PEAK = 40_000
 GAUSSIAN_TASKS = ("blur", "motion", "inpaint", "upsample")
 
 
@@ -31,6 +32,14 @@ def tessera(
     )
     assert done.returncode == status, f"status {done.returncode}:\n{done.stderr}"
     return done.stdout + done.stderr
+
+
+def simulate_cells(side: int, blur: float, *outputs: object) -> list[object]:
+    """Writes a 16-bit image of any size, and returns the options that restore it."""
+    optics: list[object] = ["--psf", f"gaussian:{blur}", "--noise", 800]
+    scene = ["--scene", "cells", "--size", f"{side}x{side}", "--scale", CELL_PEAK, "--offset", 5000]
+    tessera("simulate", *scene, *optics, "--integer", *outputs)
+    return optics
 
 
 def read_result(path: Path | str) -> dict[str, Any]:

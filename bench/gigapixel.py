@@ -9,9 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from common import command, tessera
-
-SCALE = 40_000
+from common import CELL_PEAK, command, simulate_cells, tessera
 
 
 def psnr_by_bands(path: Path, name: str, truth: Path) -> float:
@@ -20,7 +18,7 @@ def psnr_by_bands(path: Path, name: str, truth: Path) -> float:
         bands = (
             file[name][0, top : top + 500] - clean["image"][0, top : top + 500] for top in tops
         )
-        return float(-10 * np.log10(np.mean([np.mean((band / SCALE) ** 2) for band in bands])))
+        return float(-10 * np.log10(np.mean([np.mean((band / CELL_PEAK) ** 2) for band in bands])))
 
 
 def main() -> None:
@@ -29,9 +27,7 @@ def main() -> None:
     side = parser.parse_args().side
     with tempfile.TemporaryDirectory() as name:
         source, truth, output = (Path(name, file) for file in ("in.h5", "truth.h5", "out.h5"))
-        optics = ["--psf", "gaussian:1.5", "--noise", 800]
-        scene = ["--scene", "cells", "--size", f"{side}x{side}", "--scale", SCALE, "--offset", 5000]
-        tessera("simulate", *scene, *optics, "--integer", "-o", source, "--truth", truth, ranks=2)
+        optics = simulate_cells(side, 1.5, "-o", source, "--truth", truth)
 
         job = ["restore", source, *optics, "--draws", 2, "--sweeps", 1, "-o", output]
         start = time.perf_counter()

@@ -11,16 +11,14 @@ from pathlib import Path
 import deepinv
 import numpy as np
 import torch
-from common import ROOT, gaussian, observe, psnr, read_photo, tessera
+from common import ROOT, gaussian, observe, psnr, read_photo, simulate_cells, tessera
 from peers import NOISE, Ffdnet, periodic_blur
 
 SWEEPS = 16
 
 
 def huge_run_seconds(folder: Path, side: int, device: str) -> float:
-    optics = ["--psf", "gaussian:2", "--noise", 800]
-    scene = ["--scene", "cells", "--size", f"{side}x{side}", "--scale", 40_000, "--offset", 5000]
-    tessera("simulate", *scene, *optics, "--integer", "-o", folder / "huge.h5")
+    optics = simulate_cells(side, 2, "-o", folder / "huge.h5")
     start = time.perf_counter()
     tessera("restore", folder / "huge.h5", *optics, "--device", device, "-o", folder / "out.h5")
     return time.perf_counter() - start

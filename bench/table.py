@@ -10,18 +10,18 @@ import numpy as np
 from common import gaussian, read_result, tessera
 
 BLUR = "--psf gaussian:2 --noise 0.02"
-CYCLE = "--draws 1 --sweeps 2"
-CHAIN = "--draws 4 --burn-in 0 --thin 1"
+CYCLE = "--draws 1 --sweeps 3"
+CHAIN = "--draws 32 --burn-in 0 --thin 1"
 SAMPLERS = {
     "`cycles`": f"{BLUR} {CYCLE}",
     "`admm`": f"{BLUR} --method admm --sweeps 2",
     "`pnp-sgs`, 3 calls": f"{BLUR} --method pnp-sgs --draws 1 --burn-in 0",
     "`ula`": f"{BLUR} --method ula --draws 2 --burn-in 0 --thin 1",
-    "`sgs`, `tv`": f"{BLUR} --prior tv --draws 12 --burn-in 0",
+    "`sgs`, `tv`": f"{BLUR} --prior tv {CHAIN}",
     "`spa`, `tv`": f"{BLUR} --prior tv --method spa {CHAIN}",
     "`myula`, `tv`": f"{BLUR} --prior tv --method myula {CHAIN}",
     "`mala`, `tv`": f"{BLUR} --prior tv --method mala {CHAIN}",
-    "`admm`, `tv`": f"{BLUR} --prior tv --method admm --sweeps 8",
+    "`admm`, `tv`": f"{BLUR} --prior tv --method admm --sweeps 32",
     "`sgs`, `gaussian`": f"{BLUR} --prior gaussian {CHAIN}",
     "`sgs`, `tv`, with a mask": f"{BLUR} --prior tv {CHAIN} --mask mask.npy",
     "`cycles`, no blur, a mask": f"--noise 0.02 --mask mask.npy {CYCLE}",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import camera_shake, gaussian, observe, tessera
+from common import Case, camera_shake, gaussian, observe, tessera
 
 MARGIN = 32
 
@@ -15,6 +15,11 @@ def fft_pair_seconds(side: int = 512) -> float:
     image = torch.randn(side, side)
     times = timeit.repeat(lambda: torch.fft.irfft2(torch.fft.rfft2(image)), number=1, repeat=200)
     return min(times) / image.numel()
+
+
+def sweep_seconds(case: Case, folder: Path, draws: int) -> float:
+    result = case.restore(folder, "--prior", "tv", "--draws", draws, "--burn-in", 0, "--threads", 1)
+    return float(result["timings"]["sampling"] / (len(result["trace"]) * result["mean"].size))
 
 
 def main() -> None:
@@ -28,11 +33,9 @@ def main() -> None:
             scene = np.load(folder / "scene.npy").clip(max=1)
             planes = np.stack([np.rot90(scene, turn) for turn in range(channels)])
             for label, psf in (("Gaussian", gaussian(2)), ("Shake", camera_shake(0))):
-                result = observe(planes, psf, 0.02, margin=MARGIN).restore(
-                    folder, "--prior", "tv", "--draws", draws, "--burn-in", 0, "--threads", 1
-                )
-                sweep = result["timings"]["sampling"] / (len(result["trace"]) * result["mean"].size)
-                pair = fft_pair_seconds()
+                case = observe(planes, psf, 0.02, margin=MARGIN)
+                runs = [(sweep_seconds(case, folder, draws), fft_pair_seconds()) for _ in range(3)]
+                sweep, pair = np.min(runs, axis=0)
                 figures = f"{1e9 * sweep:.1f} | {1e9 * pair:.1f} | {sweep / pair:.1f}"
                 print(f"| {channels} x {side} x {side} | {label} | {figures} |", flush=True)
 

@@ -26,7 +26,7 @@ foreach(script ${scripts})
 endforeach()
 set_tests_properties(test_setup PROPERTIES TIMEOUT 7200)
 # The longest start first, so that no core waits for one at the end.
-set_tests_properties(test_science test_ranks test_intervals test_priors PROPERTIES COST 1)
+set_tests_properties(test_science test_ranks test_intervals test_priors PROPERTIES COST 1000)
 
 # Built here only so that it is compiled and linted; fuzz/run.sh links it.
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
