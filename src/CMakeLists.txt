@@ -46,7 +46,7 @@ set_property(SOURCE ${vector_noise} APPEND PROPERTY COMPILE_OPTIONS
 set_property(SOURCE grid/philox_avx512.cpp APPEND PROPERTY COMPILE_OPTIONS
   -mavx512f -mprefer-vector-width=512)
 if(TESSERA_CUDA)
-  add_library(tessera_cuda OBJECT grid/philox.cu networks/gpu_block_kernel.cu)
+  add_library(tessera_cuda OBJECT grid/philox.cu)
   set_target_properties(tessera_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_include_directories(tessera_cuda PRIVATE .)
   target_link_libraries(tessera_core PRIVATE tessera_cuda)

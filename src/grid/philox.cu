@@ -1,4 +1,6 @@
-#include "base/cuda_error.hpp"
+#include <stdexcept>
+#include <string>
+
 #include "grid/philox.hpp"
 
 namespace tessera::philox {
@@ -16,7 +18,8 @@ void fill_on_gpu(const Job& job, bool normal) {
   constexpr unsigned threads = 128;
   const dim3 blocks((job.cols + threads - 1) / threads, job.quads, job.channels);
   (normal ? fill<true> : fill<false>)<<<blocks, threads>>>(job);
-  check_cuda(cudaGetLastError(), "drawing noise on the GPU");
+  if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess)
+    throw std::runtime_error(std::string("drawing noise on the GPU: ") + cudaGetErrorString(error));
 }
 
 }  // namespace tessera::philox

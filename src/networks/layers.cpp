@@ -155,13 +155,9 @@ ResidualBlocks::ResidualBlocks(Parameters& parameters, Activation activation,
 }
 
 ResidualBlocks::Fused ResidualBlocks::in_one_pass(const Conv& opening, const Tensor& mixing) const {
-  if (opening.winograd_) {
-    return std::bind_front(&Winograd::residual_block, *opening.winograd_, activation_,
-                           mixing.flatten(1).t().contiguous());
-  }
-  if (activation_ != Activation::silu || opening.bias_) return nullptr;
-  const auto on_gpu = GpuBlock::from(opening.weight_, mixing);
-  return on_gpu ? Fused(*on_gpu) : nullptr;
+  if (!opening.winograd_) return nullptr;
+  return std::bind_front(&Winograd::residual_block, *opening.winograd_, activation_,
+                         mixing.flatten(1).t().contiguous());
 }
 
 Index ResidualBlocks::reach() const {

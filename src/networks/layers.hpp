@@ -3,7 +3,6 @@
 #include <optional>
 #include <set>
 
-#include "networks/gpu_block.hpp"
 #include "networks/weights.hpp"
 #include "networks/winograd.hpp"
 
