@@ -24,7 +24,7 @@ def test_examples_build_and_run_against_a_moved_installation():
     build = Path(shutil.which("tessera")).parents[1]
     run("cmake", "--install", build, "--prefix", "first")
     prefix = Path("first").rename("moved").resolve()
-    assert str(build) not in run("ldd", prefix / "libexec/tessera")
+    assert str(build) not in run("ldd", prefix / "bin/tessera", prefix / "libexec/tessera")
     shutil.copytree(ROOT / "examples", "examples")
     # A library that was built with sanitizers needs them in the program too.
     flags = re.search("CMAKE_CXX_FLAGS_RELEASE:STRING=(.*)", (build / "CMakeCache.txt").read_text())

@@ -215,7 +215,9 @@ def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(name):
     assert "Resuming" in tessera(*job, "--time-limit", "0s", status=75)
     assert "Resuming" in tessera(*job)
     resumed = read_result("out.h5")["mean"]
-    as_begun = ["--sweeps", read_result("out.h5")["sweeps"], *["--cautious"] * (version == "1")]
+    sweeps = 12 if name == "2-admm" else 16
+    assert read_result("out.h5")["sweeps"] == sweeps
+    as_begun = ["--sweeps", sweeps, *["--cautious"] * (version == "1")]
     unbroken = restore("in.npy", *options, *as_begun)["mean"]
     # The priors differ most on the frame's edge.
     np.testing.assert_allclose(resumed, unbroken, atol=0.7)
