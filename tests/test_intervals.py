@@ -10,6 +10,7 @@ import pytest
 from astropy.io import fits
 from common import (
     ROOT,
+    camera_shake,
     covered,
     gaussian,
     interval_score,
@@ -61,7 +62,8 @@ def test_a_cycle_is_short_only_where_longer_gains_nothing():
     assert short["sweeps"] == 12
     assert psnr(short["mean"], whole.truth) > psnr(long["mean"], whole.truth) - 0.1
     sparse = observe(photo(96), noise=0.05, lost=0.8)
-    assert sparse.restore(Path(), *options)["sweeps"] == 16
+    shaken = observe(photo(96), camera_shake(0, 27), 0.05)
+    assert [case.restore(Path(), *options)["sweeps"] for case in (sparse, shaken)] == [16, 16]
 
 
 def test_the_error_network_can_be_trained_again():

@@ -1,4 +1,4 @@
-// Some of MPI's libraries read the environment as they load, so a program without them sets it.
+// The allocator and MPI read the environment before a program starts, so another program sets it.
 
 #include <unistd.h>
 
@@ -27,6 +27,8 @@ void do_without_networks() {
 
 int main(int /*argc*/, char** argv) {
   if (is_on_one_host()) do_without_networks();
+  // A sweep touches more pages than the processor remembers, unless they are huge ones.
+  setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", /*overwrite=*/0);
   std::error_code unknown;
   const auto program =
       std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path() / "../libexec/tessera";

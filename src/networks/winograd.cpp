@@ -2,8 +2,6 @@
 
 #include <ATen/TensorIterator.h>
 
-#include "networks/winograd_group.hpp"
-
 namespace tessera {
 namespace {
 

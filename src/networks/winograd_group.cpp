@@ -51,9 +51,7 @@ Group::Group(Index capacity, Index most_channels)
       // An odd number of cache lines, so that points do not compete for the same ones.
       point_step_(round_up(round_up(capacity, blocks_in_a_step) * most_channels, 32) + 16),
       memory_(at::zeros((1 + 2 * points + points_a_side) * point_step_)),
-      points_(memory_.data_ptr<float>() + point_step_),
-      spare_(point(points)),
-      zeros_(point(Index{2} * points)) {}
+      values_(memory_.data_ptr<float>()) {}
 
 template <int side>
 void Group::load(const Images& images, Index first) {
@@ -70,12 +68,12 @@ void Group::load(const Images& images, Index first) {
     const Index inside = (std::min(images.cols(), right + margin) - first_col) * channels_;
     Lines<side> rows;
     for (Index row = top - margin; float*& start : rows.starts) {
-      start = row >= 0 && row < images.rows() ? images.pixel(image, row, first_col) : zeros_;
+      start = row >= 0 && row < images.rows() ? images.pixel(image, row, first_col) : zeros();
       ++row;
     }
-    to_points(rows, spaced<points_a_side>(spare_ + before, width), {inside});
+    to_points(rows, spaced<points_a_side>(spare() + before, width), {inside});
     for (Index row = 0; row < points_a_side; ++row) {
-      float* const halfway = spare_ + row * width;
+      float* const halfway = spare() + row * width;
       std::fill_n(halfway, before, 0);
       std::fill(halfway + before + inside, halfway + width, 0);
       to_points(spaced<side>(halfway, channels_, outputs_a_side * channels_),
@@ -104,7 +102,7 @@ void Group::convolve(const Tensor& weight) {
     to_outputs(spaced<points_a_side>(point(col - 1), down),
                spaced<outputs_a_side>(point(col - 1), down), {count_ * channels_});
   }
-  pixels_ = spare_;
+  pixels_ = spare();
   for (Index row = 0; row < outputs_a_side; ++row) {
     to_outputs(
         spaced<points_a_side>(point(-1) + row * down, point_step_, channels_),
@@ -126,7 +124,7 @@ void Group::activate(Activation activation) {
 
 void Group::mix(const Tensor& weight) {
   const Index inputs = std::exchange(channels_, weight.size(1));
-  multiply(std::exchange(pixels_, points_), weight.const_data_ptr<float>(), points_,
+  multiply(std::exchange(pixels_, point(0)), weight.const_data_ptr<float>(), point(0),
            count_ * pixels_in_a_block, inputs, channels_);
 }
 
@@ -135,7 +133,7 @@ void Group::store(const Images& to, const Images* base) const {
     const Index width = std::min(length * outputs_a_side, to.cols() - left) * channels_;
     for (Index row = top; row < std::min(top + outputs_a_side, to.rows()); ++row) {
       add(pixels_ + (row - top) * row_length() + slot * outputs_a_side * channels_,
-          base != nullptr ? base->pixel(image, row, left) : zeros_, to.pixel(image, row, left),
+          base != nullptr ? base->pixel(image, row, left) : zeros(), to.pixel(image, row, left),
           width);
     }
   }

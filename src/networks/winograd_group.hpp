@@ -53,15 +53,16 @@ class Group {
   void store(const Images& to, const Images* base) const;
 
  private:
-  float* point(Index number) const { return points_ + number * point_step_; }
+  /// From -1, as products go one place before their factors.
+  float* point(Index number) const { return values_ + (1 + number) * point_step_; }
+  float* spare() const { return point(points); }
+  float* zeros() const { return point(Index{2} * points); }
   Index row_length() const { return count_ * outputs_a_side * channels_; }
 
   Index capacity_;
   Index point_step_;
   Tensor memory_;
-  float* points_;  // Products go one place before their factors, so there is one to spare.
-  float* spare_;
-  float* zeros_;
+  float* values_;
   float* pixels_ = nullptr;  // 4 rows x (4 x blocks) x channels.
   std::vector<Images::Strip> strips_;
   Index count_ = 0;

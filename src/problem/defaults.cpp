@@ -70,9 +70,11 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
   if (has_bright_sources) plan.sharpest = 1000;
 }
 
-/// Readings that are full or very noisy make gaps too, and so may an operator that varies.
-bool may_have_gaps(const Posterior& posterior, const Survey& survey) {
-  return survey.deepest_hole > 1 || posterior.deviation || posterior.saturation.defined() ||
+/// Gaps fill in from their rims. Readings that are full or very noisy make gaps too, and so may an
+/// operator that varies. A wide blur is as slow to undo.
+bool settles_slowly(const Posterior& posterior, const Survey& survey) {
+  constexpr Index short_reach = 10;
+  return survey.deepest_hole > 1 || posterior.deviation || posterior.saturation.defined() || posterior.optics->reach().longest() > short_reach ||
          !posterior.optics->is_stationary();
 }
 
@@ -81,7 +83,7 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (plan.denoises) {
-    const Index fewest = may_have_gaps(posterior, survey) ? plan.annealing.fewest_over_gaps
+    const Index fewest = settles_slowly(posterior, survey) ? plan.annealing.fewest_if_slow
                                                           : plan.annealing.fewest_sweeps;
     plan.sweeps = options.sweeps.value_or(
         std::max(fewest, std::lround((has_bright_sources ? 7 : 5) * folds)));

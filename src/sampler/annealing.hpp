@@ -29,8 +29,8 @@ struct Annealing {
   /// At 0 rho falls geometrically. Above it, rho stays high for longer.
   double linger = 0;
   Index fewest_sweeps = 16;
-  /// Gaps in the data fill in from their rims, which may take more.
-  Index fewest_over_gaps = fewest_sweeps;
+  /// With gaps in the data, or a wide blur.
+  Index fewest_if_slow = fewest_sweeps;
   /// The result is the mean of this many last images, in which the added noise partly cancels.
   Index averaged = 1;
 
@@ -56,7 +56,7 @@ inline constexpr Annealing cautious_estimate{
 inline constexpr Annealing fitted_draws{
     .cool = {.overshoot = 1.44, .data_variance = 0.84, .z_noise = 1.06, .data_noise = 0.5, .kept = -0.19, .dual = 0.22},
     .hot  = {.overshoot = 1.31, .data_variance = 0.9,  .z_noise = 1.07, .data_noise = 0.5, .kept = -0.2,  .dual = 0.53},
-    .start = 0.39, .end = 1.04, .linger = 0.65, .fewest_sweeps = 12, .fewest_over_gaps = 16};
+    .start = 0.39, .end = 1.04, .linger = 0.65, .fewest_sweeps = 12, .fewest_if_slow = 16};
 inline constexpr Annealing fitted_estimate{
     .cool = {.overshoot = 1.39, .data_variance = 0.41, .z_noise = 0.71, .data_noise = 0, .kept = -0.75, .dual = 0.1},
     .hot  = {.overshoot = 1.36, .data_variance = 0.44, .z_noise = 0.8,  .data_noise = 0, .kept = -0.86, .dual = 0.39},
