@@ -74,8 +74,8 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
 /// operator that varies. A wide blur is as slow to undo.
 bool settles_slowly(const Posterior& posterior, const Survey& survey) {
   constexpr Index short_reach = 10;
-  return survey.deepest_hole > 1 || posterior.deviation || posterior.saturation.defined() || posterior.optics->reach().longest() > short_reach ||
-         !posterior.optics->is_stationary();
+  return survey.deepest_hole > 1 || posterior.deviation || posterior.saturation.defined() ||
+         posterior.optics->reach().longest() > short_reach || !posterior.optics->is_stationary();
 }
 
 void choose_lengths(Plan& plan, const Options& options, const Posterior& posterior,
@@ -84,7 +84,7 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (plan.denoises) {
     const Index fewest = settles_slowly(posterior, survey) ? plan.annealing.fewest_if_slow
-                                                          : plan.annealing.fewest_sweeps;
+                                                           : plan.annealing.fewest_sweeps;
     plan.sweeps = options.sweeps.value_or(
         std::max(fewest, std::lround((has_bright_sources ? 7 : 5) * folds)));
   } else if (plan.method == Method::admm) {
