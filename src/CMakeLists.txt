@@ -41,8 +41,9 @@ set_source_files_properties(
   grid/philox.cpp ${vector_noise} operators/batched_fft.cpp operators/spectrum.cpp networks/winograd_lines.cpp
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 # Their chains of arithmetic are long, and GCC interleaves them only if asked.
-set_property(SOURCE ${vector_noise} APPEND PROPERTY COMPILE_OPTIONS
-  -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
+set_property(SOURCE ${vector_noise} operators/batched_fft.cpp APPEND PROPERTY COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns> $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
+set_property(SOURCE ${vector_noise} APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
 set_property(SOURCE grid/philox_avx512.cpp APPEND PROPERTY COMPILE_OPTIONS
   -mavx512f -mprefer-vector-width=512)
 if(TESSERA_CUDA)

@@ -47,7 +47,7 @@ TESSERA_KERNEL Few<Radix> butterfly(const Few<Radix>& x, const Few<Radix>& roots
 }
 
 /// Going backward is going forward with the real and imaginary parts exchanged.
-template <Index Radix, bool Forward>
+template <Index Radix, bool Forward, bool Twiddled>
 TESSERA_KERNEL void butterfly_in_lane(Lanes* first, Index step, Index lane,
                                       const Few<Radix>& twiddles, const Few<Radix>& roots) {
   constexpr auto re = Forward ? &Lanes::re : &Lanes::im;
@@ -55,96 +55,113 @@ TESSERA_KERNEL void butterfly_in_lane(Lanes* first, Index step, Index lane,
   Few<Radix> x;
   for (Index i = 0; i < Radix; ++i) {
     x[i] = {(first[i * step].*re)[lane], (first[i * step].*im)[lane]};
-    if (!Forward && i > 0) x[i] = x[i] * twiddles[i];
+    if (Twiddled && !Forward && i > 0) x[i] = x[i] * twiddles[i];
   }
   x = butterfly<Radix>(x, roots);
   for (Index i = 0; i < Radix; ++i) {
-    if (Forward && i > 0) x[i] = x[i] * twiddles[i];
+    if (Twiddled && Forward && i > 0) x[i] = x[i] * twiddles[i];
     (first[i * step].*re)[lane] = x[i].re;
     (first[i * step].*im)[lane] = x[i].im;
   }
 }
 
-/// Cooley and Tukey's step: splits each of `parts` transforms into Radix shorter ones, or joins
-/// them.
+/// Cooley and Tukey's step: splits each transform in `line` into Radix shorter ones, or joins them.
 template <Index Radix, bool Forward>
-TESSERA_KERNEL void pass(std::span<Lanes> line, Index parts, const Complex* all_roots) {
-  const Index step = std::ssize(line) / (parts * Radix);
+TESSERA_KERNEL void pass(std::span<Lanes> line, const BatchedFft::Stage& stage) {
+  const Index step = stage.length / Radix;
   const auto powers = [&](Index exponent) {
     Few<Radix> found;
-    for (Index i = 0; i < Radix; ++i) found[i] = all_roots[i * exponent * parts];
+    for (Index i = 0; i < Radix; ++i) found[i] = stage.roots[i * exponent];
     return found;
   };
   const Few<Radix> roots = powers(step);
-  for (Index first = 0; first < std::ssize(line); first += Radix * step) {
-    for (Index offset = 0; offset < step; ++offset) {
+  for (Index first = 0; first < std::ssize(line); first += stage.length) {
+#pragma omp simd
+    for (Index lane = 0; lane < Lanes::count; ++lane)
+      butterfly_in_lane<Radix, Forward, false>(&line[first], step, lane, {}, roots);
+    for (Index offset = 1; offset < step; ++offset) {
       const Few<Radix> twiddles = powers(offset);
 #pragma omp simd
       for (Index lane = 0; lane < Lanes::count; ++lane)
-        butterfly_in_lane<Radix, Forward>(&line[first + offset], step, lane, twiddles, roots);
+        butterfly_in_lane<Radix, Forward, true>(&line[first + offset], step, lane, twiddles, roots);
     }
   }
 }
 
 template <bool Forward>
-TESSERA_KERNEL void pass_of(Index radix, std::span<Lanes> line, Index parts, const Complex* roots) {
-  switch (radix) {
-    case 2: return pass<2, Forward>(line, parts, roots);
-    case 3: return pass<3, Forward>(line, parts, roots);
-    case 4: return pass<4, Forward>(line, parts, roots);
-    case 5: return pass<5, Forward>(line, parts, roots);
-    default: return pass<7, Forward>(line, parts, roots);
+TESSERA_KERNEL void pass_of(std::span<Lanes> line, const BatchedFft::Stage& stage) {
+  switch (stage.radix) {
+    case 2: return pass<2, Forward>(line, stage);
+    case 3: return pass<3, Forward>(line, stage);
+    case 4: return pass<4, Forward>(line, stage);
+    case 5: return pass<5, Forward>(line, stage);
+    default: return pass<7, Forward>(line, stage);
   }
 }
 
-TESSERA_WIDEST_SIMD void split_by(Index radix, std::span<Lanes> line, Index parts,
-                                  const Complex* roots) {
-  pass_of<true>(radix, line, parts, roots);
+TESSERA_WIDEST_SIMD void split(std::span<Lanes> line, const BatchedFft::Stage& stage) {
+  pass_of<true>(line, stage);
 }
 
-TESSERA_WIDEST_SIMD void join_by(Index radix, std::span<Lanes> line, Index parts,
-                                 const Complex* roots) {
-  pass_of<false>(radix, line, parts, roots);
+TESSERA_WIDEST_SIMD void join(std::span<Lanes> line, const BatchedFft::Stage& stage) {
+  pass_of<false>(line, stage);
 }
 
-/// Empty if they do not make up the length.
+/// Empty if they do not make up the length. The last stage has no twiddles, which leaves a large
+/// radix the registers that it needs.
 std::vector<Index> radices_of(Index length) {
   std::vector<Index> radices;
-  for (const Index radix : {7, 5, 3, 4, 2}) {
+  for (const Index radix : {4, 2, 3, 5, 7}) {
     for (; length % radix == 0; length /= radix) radices.push_back(radix);
   }
   return length == 1 ? radices : std::vector<Index>();
+}
+
+std::vector<Complex> roots_of_unity(Index order) {
+  std::vector<Complex> roots;
+  for (Index power = 0; power < order; ++power) {
+    const double angle = -2 * std::numbers::pi * ratio(power, order);
+    roots.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
+  }
+  return roots;
 }
 
 }  // namespace
 
 bool BatchedFft::suits(Index length) { return !radices_of(length).empty(); }
 
-BatchedFft::BatchedFft(Index length) : radices_(radices_of(length)) {
+BatchedFft::BatchedFft(Index length) {
+  for (Index rest = length; const Index radix : radices_of(length)) {
+    stages_.push_back({radix, rest, roots_of_unity(rest)});
+    rest /= radix;
+  }
   for (Index frequency = 0; frequency <= length; ++frequency) {
-    const double angle = -2 * std::numbers::pi * ratio(frequency, length);
-    roots_.push_back({static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
     Index place = 0;
-    for (Index rest = frequency; const Index radix : radices_) {
-      place = place * radix + rest % radix;
-      rest /= radix;
+    for (Index rest = frequency; const Stage& stage : stages_) {
+      place = place * stage.radix + rest % stage.radix;
+      rest /= stage.radix;
     }
     places_.push_back(place);
   }
 }
 
+// The first stage leaves parts that each stay in the fastest cache through all the others.
 void BatchedFft::forward(std::span<Lanes> signals) const {
-  for (Index parts = 1; const Index radix : radices_) {
-    split_by(radix, signals, parts, roots_.data());
-    parts *= radix;
+  split(signals, stages_.front());
+  const Index part = std::ssize(signals) / stages_.front().radix;
+  for (Index first = 0; first < std::ssize(signals); first += part) {
+    for (const Stage& stage : stages_ | std::views::drop(1))
+      split(signals.subspan(first, part), stage);
   }
 }
 
 void BatchedFft::backward(std::span<Lanes> spectra) const {
-  for (Index parts = std::ssize(spectra); const Index radix : radices_ | std::views::reverse) {
-    parts /= radix;
-    join_by(radix, spectra, parts, roots_.data());
+  const Index part = std::ssize(spectra) / stages_.front().radix;
+  for (Index first = 0; first < std::ssize(spectra); first += part) {
+    for (const Stage& stage : stages_ | std::views::drop(1) | std::views::reverse)
+      join(spectra.subspan(first, part), stage);
   }
+  join(spectra, stages_.front());
 }
 
 }  // namespace tessera

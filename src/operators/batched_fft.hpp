@@ -22,6 +22,13 @@ struct alignas(64) Lanes {
 /// scrambled order, which no convolution minds. Neither direction is normalised.
 class BatchedFft {
  public:
+  /// Splits transforms of `length` into `radix` shorter ones.
+  struct Stage {
+    Index radix;
+    Index length;
+    std::vector<Complex> roots;  ///< Of unity, of that order.
+  };
+
   /// Whether the length has no prime factor over 7.
   static bool suits(Index length);
   explicit BatchedFft(Index length);
@@ -32,8 +39,7 @@ class BatchedFft {
   Index place_of(Index frequency) const { return places_[frequency]; }
 
  private:
-  std::vector<Index> radices_;
-  std::vector<Complex> roots_;
+  std::vector<Stage> stages_;
   std::vector<Index> places_;
 };
 
