@@ -71,6 +71,11 @@ TESSERA_KERNEL void combine(const Lanes& a, const Lanes& b, float scale, Lanes& 
   }
 }
 
+TESSERA_KERNEL void prefetch(const Lanes& element) {
+  __builtin_prefetch(&element.re);
+  __builtin_prefetch(&element.im);
+}
+
 /// Some columns of one plane, and their place in the first band of its spectrum.
 struct Strip {
   float* pixels;
@@ -87,6 +92,10 @@ struct Strip {
   void prefetch_next(Index row) const {
     for (const Index half : {0, 1})
       __builtin_prefetch(pixels + row * size.cols + width + half * lanes, 0, 2);
+  }
+  /// Nor as long as a band. This asks for two of its columns.
+  void prefetch_band(Index band, Index column) const {
+    for (const Index half : {0, 1}) prefetch(in_band(band, half)[column]);
   }
 };
 
@@ -112,6 +121,7 @@ TESSERA_WIDEST_SIMD void to_bands(const Strip strip, std::span<Lanes> line) {
       // Copies, without which GCC leaves the loop scalar.
       const std::array both{line[fft.place_of(frequency)], line[fft.place_of(rows - frequency)]};
       separate(both[0], both[1], halves[0][k], halves[1][k]);
+      strip.prefetch_band(band + 1, k);
     }
     for (const Index half : {0, 1})
       transpose(halves[half].data(), lanes, strip.in_band(band, half), strip.width_of(half));
@@ -129,6 +139,7 @@ TESSERA_WIDEST_SIMD void from_bands(const Strip strip, std::span<Lanes> line) {
     for (Index k = 0; k < lanes && band * lanes + k <= rows / 2; ++k) {
       combine(halves[0][k], halves[1][k], scale, line[fft.place_of(band * lanes + k)],
               line[fft.place_of(rows - band * lanes - k)]);
+      strip.prefetch_band(band + 2, k);
     }
   }
   fft.backward(line);
@@ -165,18 +176,19 @@ TESSERA_WIDEST_SIMD void unpair(std::span<Lanes> band) {
 }
 
 /// Makes `sum` band * response, or adds that to it.
-TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band, const Lanes* response,
+TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band, const Complex* response,
                                     bool adds) {
   for (std::size_t k = 0; k < sum.size(); ++k) {
-    const auto paired = std::bit_cast<Paired>(response[k]);
-    const Lanes x = band[k];
-    Lanes total = adds ? sum[k] : Lanes{};
+    const Complex* const factors = response + k * lanes;
+    __builtin_prefetch(factors + 24 * lanes);
+    __builtin_prefetch(factors + 24 * lanes + 8);
 #pragma omp simd
     for (Index i = 0; i < lanes; ++i) {
-      total.re[i] += x.re[i] * paired[2 * i] - x.im[i] * paired[2 * i + 1];
-      total.im[i] += x.re[i] * paired[2 * i + 1] + x.im[i] * paired[2 * i];
+      const float re = band[k].re[i] * factors[i].re - band[k].im[i] * factors[i].im;
+      const float im = band[k].re[i] * factors[i].im + band[k].im[i] * factors[i].re;
+      sum[k].re[i] = adds ? sum[k].re[i] + re : re;
+      sum[k].im[i] = adds ? sum[k].im[i] + im : im;
     }
-    sum[k] = total;
   }
 }
 
@@ -271,7 +283,7 @@ Tensor filtered_sum(const std::vector<Filtering>& terms) {
       const Index offset = sum.data() - lanes_in(total);
       for (bool adds = false; const auto& [bands, response] : parts) {
         fft.forward({lanes_in(bands) + offset, sum.size()});
-        weigh_into(sum, lanes_in(bands) + offset, lanes_in(response) + offset,
+        weigh_into(sum, lanes_in(bands) + offset, static_cast<const Complex*>(response.data_ptr()) + offset * lanes,
                    std::exchange(adds, true));
       }
       fft.backward(sum);
