@@ -71,9 +71,10 @@ TESSERA_KERNEL void combine(const Lanes& a, const Lanes& b, float scale, Lanes& 
   }
 }
 
-TESSERA_KERNEL void prefetch(const Lanes& element) {
-  __builtin_prefetch(&element.re);
-  __builtin_prefetch(&element.im);
+/// As much memory as a Lanes takes.
+TESSERA_KERNEL void prefetch(const void* first) {
+  __builtin_prefetch(first);
+  __builtin_prefetch(static_cast<const float*>(first) + lanes);
 }
 
 /// Some columns of one plane, and their place in the first band of its spectrum.
@@ -95,7 +96,7 @@ struct Strip {
   }
   /// Nor as long as a band. This asks for two of its columns.
   void prefetch_band(Index band, Index column) const {
-    for (const Index half : {0, 1}) prefetch(in_band(band, half)[column]);
+    for (const Index half : {0, 1}) prefetch(in_band(band, half) + column);
   }
 };
 
@@ -178,10 +179,10 @@ TESSERA_WIDEST_SIMD void unpair(std::span<Lanes> band) {
 /// Makes `sum` band * response, or adds that to it.
 TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band, const Complex* response,
                                     bool adds) {
+  constexpr Index ahead = 24;
   for (std::size_t k = 0; k < sum.size(); ++k) {
     const Complex* const factors = response + k * lanes;
-    __builtin_prefetch(factors + 24 * lanes);
-    __builtin_prefetch(factors + 24 * lanes + 8);
+    prefetch(factors + ahead * lanes);
 #pragma omp simd
     for (Index i = 0; i < lanes; ++i) {
       const float re = band[k].re[i] * factors[i].re - band[k].im[i] * factors[i].im;

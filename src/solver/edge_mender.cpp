@@ -54,8 +54,9 @@ EdgeMender::Patch EdgeMender::patch_of(const Tensor& x, std::vector<Quadratic> t
     if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, box);
     term.target = crop(term.target, window.box, box);
   }
-  const Box usable = box.grown({-reach_.rows, -reach_.cols});
-  terms.back().weight = reframe(crop(terms.back().weight, box, usable), usable, box, 0);
+  const Box seen = box.grown({-reach_.rows, -reach_.cols}) & window.even.value();
+  Tensor& data_weight = terms.back().weight;
+  data_weight = reframe(data_weight.expand({x.size(0), seen.rows(), seen.cols()}), seen, box, 0);
   const Tensor part = crop(x, window.box, box);
   const Box kept = wrong & box;
   return {box, part, terms, reframe(crop(descent(terms, part, box), box, kept), kept, box, 0)};

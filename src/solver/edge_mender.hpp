@@ -17,7 +17,7 @@ class EdgeMender {
   /// `others` are the terms but for the data's.
   static bool suits(const std::vector<Quadratic>& others, const Tensor& variance,
                     const Window& window);
-  /// Changes x.
+  /// Changes x. The data's term has the weight of a reading that is seen.
   void mend(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window,
             double tolerance) const;
 

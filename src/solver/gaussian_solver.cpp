@@ -99,9 +99,9 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
     return all;
   };
   if (window.even && optics_->stride() == 1 && EdgeMender::suits(terms, data.variance, window)) {
-    const Tensor x = one_pass(with_data(1 / data.variance), others, misfit, box).add_(start);
-    if (!window.is_plain())
-      mender_.mend(x, with_data(data.seen / data.variance), window, tolerance_for(x));
+    const std::vector<Quadratic> all = with_data(1 / data.variance);
+    const Tensor x = one_pass(all, others, misfit, box).add_(start);
+    mender_.mend(x, all, window, tolerance_for(x));
     return {x, model};
   }
   const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
