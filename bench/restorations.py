@@ -17,21 +17,21 @@ def between(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def random_scene(photo: Path, rng: np.random.Generator) -> np.ndarray:
+def random_scene(photo: Path, mode: str, rng: np.random.Generator) -> np.ndarray:
     """A reduced crop. Half of them look like film: softer, with more contrast, and grainy."""
-    image = Image.open(photo).convert("L")
+    image = Image.open(photo).convert(mode)
     zoom = between(rng, 1, min(image.size) / SIDE)
     size = round(image.width / zoom), round(image.height / zoom)
-    pixels = np.asarray(image.resize(size, Image.Resampling.LANCZOS)) / 255
-    corners = rng.integers(0, np.subtract(pixels.shape, SIDE - 1), (2, 2))
-    crops = [pixels[top : top + SIDE, left : left + SIDE] for top, left in corners]
+    pixels = np.atleast_3d(image.resize(size, Image.Resampling.LANCZOS)).transpose(2, 0, 1) / 255
+    corners = rng.integers(0, np.subtract(pixels.shape[1:], SIDE - 1), (2, 2))
+    crops = [pixels[:, top : top + SIDE, left : left + SIDE] for top, left in corners]
     scene = max(crops, key=lambda crop: float(np.abs(np.diff(crop)).mean()))
     if rng.random() < 0.5:
-        scene = gaussian_filter(scene, rng.uniform(0, 0.6))
+        scene = gaussian_filter(scene, rng.uniform(0, 0.6), axes=(1, 2))
         stretched = (scene - scene.min()) / (np.ptp(scene) + 0.1)
-        grain = gaussian_filter(rng.normal(size=scene.shape), rng.uniform(0, 0.7))
+        grain = gaussian_filter(rng.normal(size=scene.shape[1:]), rng.uniform(0, 0.7))
         scene = (scene + stretched) / 2 + between(rng, 0.003, 0.02) * grain / grain.std()
-    return np.rot90(scene.clip(0), rng.integers(4))[None]
+    return np.rot90(scene.clip(0), rng.integers(4), axes=(1, 2))
 
 
 def random_case(scene: np.ndarray, seed: int, rng: np.random.Generator) -> Case:
@@ -48,9 +48,9 @@ def random_case(scene: np.ndarray, seed: int, rng: np.random.Generator) -> Case:
     return observe(peak * scene, psf, noise, lost, binning, MARGIN, seed)
 
 
-def write_restoration(photo: Path, seed: int, output: Path) -> None:
+def write_restoration(photo: Path, mode: str, seed: int, output: Path) -> None:
     rng = np.random.default_rng(seed)
-    case = random_case(random_scene(photo, rng), seed, rng)
+    case = random_case(random_scene(photo, mode, rng), seed, rng)
     draws = rng.choice([2, 3, 4]) if rng.random() < 0.2 else 8
     with tempfile.TemporaryDirectory() as folder:
         result = case.restore(Path(folder), "--draws", draws, "--no-calibration", "--threads", 1)
@@ -72,11 +72,13 @@ def main() -> None:
     parser.add_argument("photos", type=Path, nargs="+", help=f"at least {SIDE} pixels a side")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a folder")
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 800), help="from, and up to")
+    parser.add_argument("--colour", action="store_true")
     arguments = parser.parse_args()
+    mode = "RGB" if arguments.colour else "L"
     arguments.output.mkdir(exist_ok=True)
     for seed in range(*arguments.seeds):
         photo = arguments.photos[seed % len(arguments.photos)]
-        write_restoration(photo, seed, arguments.output / f"{seed}.safetensors")
+        write_restoration(photo, mode, seed, arguments.output / f"{seed}.safetensors")
 
 
 if __name__ == "__main__":

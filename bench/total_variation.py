@@ -9,12 +9,14 @@ import torch
 from common import Case, camera_shake, gaussian, observe, tessera
 
 MARGIN = 32
+PSFS = {"Gaussian": gaussian(2), "Shake": camera_shake(0)}
 
 
-def fft_pair_seconds(side: int = 512) -> float:
+def fft_pair_seconds(side: int = 512) -> tuple[float, float]:
+    """For each pixel: the mean over some seconds, as a sweep's is, and the least."""
     image = torch.randn(side, side)
-    times = timeit.repeat(lambda: torch.fft.irfft2(torch.fft.rfft2(image)), number=1, repeat=200)
-    return min(times) / image.numel()
+    times = timeit.repeat(lambda: torch.fft.irfft2(torch.fft.rfft2(image)), number=1, repeat=2000)
+    return sum(times) / len(times) / image.numel(), min(times) / image.numel()
 
 
 def sweep_seconds(case: Case, folder: Path, draws: int) -> float:
@@ -22,21 +24,24 @@ def sweep_seconds(case: Case, folder: Path, draws: int) -> float:
     return float(result["timings"]["sampling"] / (len(result["trace"]) * result["mean"].size))
 
 
+def cases(folder: Path, channels: int, side: int) -> dict[str, Case]:
+    wide = side + 2 * MARGIN
+    tessera("simulate", "--size", f"{wide}x{wide}", "-o", folder / "scene.npy")
+    scene = np.load(folder / "scene.npy").clip(max=1)
+    planes = np.stack([np.rot90(scene, turn) for turn in range(channels)])
+    return {label: observe(planes, psf, 0.02, margin=MARGIN) for label, psf in PSFS.items()}
+
+
 def main() -> None:
     torch.set_num_threads(1)
-    print("| Image | PSF | ns a value | FFT pair | Sweep in FFT pairs |")
+    print("| Image | PSF | ns a value | In mean FFT pairs | In the quickest |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for channels, side, draws in ((1, 1024, 250), (3, 1024, 250), (1, 2048, 100)):
-            wide = side + 2 * MARGIN
-            tessera("simulate", "--size", f"{wide}x{wide}", "-o", folder / "scene.npy")
-            scene = np.load(folder / "scene.npy").clip(max=1)
-            planes = np.stack([np.rot90(scene, turn) for turn in range(channels)])
-            for label, psf in (("Gaussian", gaussian(2)), ("Shake", camera_shake(0))):
-                case = observe(planes, psf, 0.02, margin=MARGIN)
-                runs = [(sweep_seconds(case, folder, draws), fft_pair_seconds()) for _ in range(3)]
-                sweep, pair = np.min(runs, axis=0)
-                figures = f"{1e9 * sweep:.1f} | {1e9 * pair:.1f} | {sweep / pair:.1f}"
+        for channels, side, draws in ((1, 1024, 250), (3, 1024, 100), (1, 2048, 100)):
+            for label, case in cases(folder, channels, side).items():
+                runs = [(sweep_seconds(case, folder, draws), *fft_pair_seconds()) for _ in range(3)]
+                sweep, mean, least = np.min(runs, axis=0)
+                figures = f"{1e9 * sweep:.1f} | {sweep / mean:.1f} | {sweep / least:.1f}"
                 print(f"| {channels} x {side} x {side} | {label} | {figures} |", flush=True)
 
 

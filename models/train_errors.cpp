@@ -1,4 +1,4 @@
-// Trains errors.safetensors on the files that bench/restorations.py writes.
+// Trains an error network on the files that bench/restorations.py writes.
 
 #include <mpi.h>
 
@@ -16,11 +16,12 @@ namespace {
 
 constexpr Index patches_in_a_batch = 10;
 constexpr Index patch_side = 72;
-constexpr double peak_rate = 3e-3;
+constexpr double fresh_rate = 3e-3;
+constexpr double tuning_rate = 1e-3;
 constexpr double level = (1 + ErrorNetwork::level) / 2;  // Of each side.
 
-/// The features, then the truth less the mean, and how much each pixel counts.
-Tensor read_example(const fs::path& path) {
+/// For each channel: the features, the truth less the mean, and how much each pixel counts.
+std::vector<Tensor> read_examples(const fs::path& path) {
   auto images = parse_safetensors(MappedFile(path).bytes()).tensors;
   const Tensor& truth = images.at("truth");
   const Tensor& residual = images.at("residual");
@@ -32,12 +33,13 @@ Tensor read_example(const fs::path& path) {
   const Tensor echo = crop(echo_of(*optics, padded, window), window, frame);
   const Tensor features =
       ErrorNetwork::features({images.at("mean"), images.at("variance"), images.at("noise_variance"),
-                              repeat_pixels(residual, stride), echo})[0];
+                              repeat_pixels(residual, stride), pooled(echo)});
+  const Tensor unit = features.select(1, -1);
   const Tensor slope = gradient_energy(truth);
   // Wide intervals weigh more in a score, and users look at edges.
-  const Tensor importance = (features[-1] / (features[-1] + truth.max())).sqrt() *
+  const Tensor importance = (unit / (unit + truth.max())).sqrt() *
                             at::where(slope > finite_quantile(slope, 0.9), 2.0, 1.0);
-  return at::cat({features, truth - images.at("mean"), importance});
+  return at::cat({features, at::stack({truth - images.at("mean"), importance}, 1)}, 1).unbind();
 }
 
 Tensor random_batch(const std::vector<Tensor>& examples, Dice dice) {
@@ -58,13 +60,16 @@ Tensor loss_of(const ErrorNetwork& network, const Tensor& batch) {
   return (batch.slice(1, -1) * at::maximum(level * excess, (level - 1) * excess)).mean();
 }
 
-void train(const fs::path& folder, Index steps, const fs::path& output) {
+void train(const fs::path& folder, Index steps, const fs::path& output, const fs::path& start) {
   std::vector<Tensor> examples;
   for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(folder), {}))
-    examples.push_back(read_example(path));
+    std::ranges::copy(read_examples(path), std::back_inserter(examples));
   const Comm comm(MPI_COMM_SELF);
   const NoiseKey key(0);
-  Muon optimiser(UNet::random_weights(ErrorNetwork::shape, key), at::kCPU);
+  Muon optimiser(start.empty() ? UNet::random_weights(ErrorNetwork::shape, key)
+                               : parse_safetensors(MappedFile(start).bytes()),
+                 at::kCPU);
+  const double peak_rate = start.empty() ? fresh_rate : tuning_rate;
   const auto loss_on = [&](Index batch) {
     return loss_of({optimiser.weights(at::kFloat), at::kCPU},
                    random_batch(examples, Dice(key / batch)));
@@ -83,9 +88,9 @@ void train(const fs::path& folder, Index steps, const fs::path& output) {
 }  // namespace tessera
 
 int main(int argc, char** argv) try {
-  tessera::require(argc == 4, "usage: train_errors FOLDER STEPS OUTPUT");
+  tessera::require(argc == 4 || argc == 5, "usage: train_errors FOLDER STEPS OUTPUT [START]");
   MPI_Init(&argc, &argv);
-  tessera::train(argv[1], std::stoll(argv[2]), argv[3]);
+  tessera::train(argv[1], std::stoll(argv[2]), argv[3], argc == 5 ? argv[4] : "");
   MPI_Finalize();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -54,6 +54,7 @@ if(TESSERA_CUDA)
 endif()
 
 set(models ${PROJECT_SOURCE_DIR}/models)
+file(GLOB model_files ${models}/*.safetensors)
 set_source_files_properties(networks/builtin_files.cpp PROPERTIES
   COMPILE_DEFINITIONS MODELS="${models}" SKIP_PRECOMPILE_HEADERS ON
-  OBJECT_DEPENDS "${models}/grey.safetensors;${models}/colour.safetensors;${models}/errors.safetensors")
+  OBJECT_DEPENDS "${model_files}")

@@ -66,10 +66,11 @@ def test_a_cycle_is_short_only_where_longer_gains_nothing():
     assert [case.restore(Path(), *options)["sweeps"] for case in (sparse, shaken)] == [16, 16]
 
 
-def test_the_error_network_can_be_trained_again():
+@pytest.mark.parametrize(("mode", "start"), [("L", []), ("RGB", [ROOT / "models/errors.safetensors"])])
+def test_the_error_networks_can_be_trained_again(mode, start):
     Path("cases").mkdir()
-    write_restoration(ROOT / "examples/eileen_collins.png", 2, Path("cases/2.safetensors"))
-    log = subprocess.check_output(["train_errors", "cases", "120", "errors.safetensors"], text=True)
+    write_restoration(ROOT / "examples/eileen_collins.png", mode, 2, Path("cases/2.safetensors"))
+    log = subprocess.check_output(["train_errors", "cases", "120", "errors.safetensors", *start], text=True)
     losses = [float(line.split()[-1]) for line in log.splitlines()]
     assert losses[-1] < 0.97 * losses[0]
     ours, shipped = (

@@ -90,9 +90,7 @@ class Builder {
         references_(references),
         stride_(posterior_.optics->stride()),
         cell_(round_down(full_cell, stride_)),
-        colours_(posterior_.prior.denoiser->traits().channels == 3 && posterior_.channels() == 3
-                     ? 3
-                     : 1),
+        colours_(posterior_.is_colour() ? 3 : 1),
         noise_(scalar(posterior_.noise.mean()) /
                std::sqrt(static_cast<double>(posterior_.channels()))) {
     const Tensor scale = posterior_.units.scale.cpu();
@@ -111,7 +109,8 @@ class Builder {
 
   void build(Mosaic& mosaic) {
     // Within bounds: fewer patches would fit badly, and more no better.
-    const Index fewest = problem_.plan.sweeps > 24 ? 16 : 32;  // A small image must stay quick.
+    const bool is_slow = problem_.plan.sweeps > (posterior_.is_colour() ? 15 : 24);
+    const Index fewest = is_slow ? 16 : 32;  // A small image must stay quick.
     const Index wanted = std::clamp<Index>(
         posterior_.tiling().frame().area() / (image_over_mosaic * cell_ * cell_), fewest, 64);
     constexpr Index across = 8;

@@ -18,20 +18,29 @@ constexpr double allowance_for_holes = 1.3;
 
 bool has_own_references(const Problem& problem) { return problem.model.reference.defined(); }
 
+std::vector<Tensor> default_references(const Problem& problem) {
+  std::vector<Tensor> references;
+  const auto add = [&](const Tensor& patches) {
+    std::ranges::copy(patches.to(at::kFloat).unbind(), std::back_inserter(references));
+  };
+  const auto builtin = [](bool colour) {
+    return parse_weights(builtin_file(colour)).tensors.at("reference");
+  };
+  add(has_own_references(problem) ? problem.model.reference
+                                  : builtin(problem.posterior.channels() == 3));
+  // The built-in colour patches are few, and have little fine texture.
+  const bool are_builtin = !has_own_references(problem) || problem.options.prior == "builtin";
+  if (are_builtin && references.front().size(0) == 3) add(builtin(/*colour=*/false));
+  return references;
+}
+
 std::optional<Mosaic> make_mosaic(const Problem& problem) {
   std::optional<Mosaic> mosaic;
   problem.posterior.machine().comm().on_root([&] {
     std::vector<Tensor> references = read_clean_images(problem.options.reference, 32);
     require(!references.empty() || problem.options.reference.empty(),
             "--reference: every image is constant");
-    if (references.empty()) {
-      references = (has_own_references(problem)
-                        ? problem.model.reference
-                        : parse_weights(builtin_file(problem.posterior.channels() == 3))
-                              .tensors.at("reference"))
-                       .to(at::kFloat)
-                       .unbind();
-    }
+    if (references.empty()) references = default_references(problem);
     mosaic.emplace(problem, references);
   });
   return mosaic;

@@ -63,8 +63,9 @@ Summariser::Summariser(const Sampling& sampling, bool with_cues)
       scatter_(sampling.scatter(), *posterior_.layout, shape_for(posterior_)) {
   mean_.fetch();
   scatter_.fetch();
-  if (with_cues)
-    errors_.emplace(parse_safetensors(error_network_file()), posterior_.machine().device());
+  if (!with_cues) return;
+  errors_.emplace(parse_safetensors(error_network_file(posterior_.is_colour())),
+                  posterior_.machine().device());
 }
 
 Summary Summariser::operator()(const Tile& tile) const {
@@ -116,6 +117,7 @@ Summary Summariser::operator()(const Tile& tile) const {
   const Tensor usable_residual = whole_residual.clone();
   readings_.zero_rim(usable_residual);
   evidence.echo = framed(echo_of(*posterior_.optics, usable_residual, window));
+  if (posterior_.is_colour()) evidence.echo = pooled(evidence.echo);
   const Tensor bounds = foretold_bounds(*errors_, evidence, known);
   summary.tilt = core(bounds.diff(1, 1).squeeze(1) / 2);
   std::vector<Tensor> cues = cues_of(evidence);

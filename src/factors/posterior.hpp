@@ -53,6 +53,10 @@ struct Posterior {
   const Machine& machine() const { return layout->machine(); }
   const Tiling& tiling() const { return layout->tiling(); }
   Index channels() const { return data.channels(); }
+  /// Whether the prior takes the channels together, as those of a colour picture.
+  bool is_colour() const {
+    return channels() == 3 && prior.denoiser && prior.denoiser->traits().channels == 3;
+  }
   /// Whether the noise and the optics are the same everywhere.
   bool is_even() const {
     return !likelihood->follows_level() && !deviation && optics->is_stationary();

@@ -13,6 +13,7 @@
 EMBED(grey)
 EMBED(colour)
 EMBED(errors)
+EMBED(colour_errors)
 
 namespace tessera {
 
@@ -23,6 +24,9 @@ std::string_view builtin_file(bool colour) {
 }
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): likewise.
-std::string_view error_network_file() { return {tessera_errors, tessera_errors_size}; }
+std::string_view error_network_file(bool colour) {
+  return colour ? std::string_view(tessera_colour_errors, tessera_colour_errors_size)
+                : std::string_view(tessera_errors, tessera_errors_size);
+}
 
 }  // namespace tessera

@@ -18,6 +18,13 @@ struct Evidence {
 /// noise keeps its deviation. `residual` is on the data's grid.
 Tensor echo_of(const Operator& optics, const Tensor& residual, const Box& window);
 
+/// The echo that every channel of a colour picture is given. They share their fine detail, which
+/// shows more clearly in all together. White noise keeps its deviation.
+inline Tensor pooled(const Tensor& echo) {
+  return (echo.sum(0, /*keepdim=*/true) / std::sqrt(static_cast<double>(echo.size(0))))
+      .expand_as(echo);
+}
+
 /// Foretells how far a restoration's mean is from the truth, from the patterns round each pixel. It
 /// is blind to offset and scale, and takes each channel by itself. Thread-safe.
 class ErrorNetwork {

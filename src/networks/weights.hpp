@@ -25,8 +25,8 @@ std::vector<std::string> zip_entries(std::string_view file);
 /// Either kind of file, recognised by its content.
 Weights parse_weights(std::string_view file);
 
-/// The files of the built-in priors and of the error network, which are compiled in.
+/// The files of the built-in priors and of the error networks, which are compiled in.
 std::string_view builtin_file(bool colour);
-std::string_view error_network_file();
+std::string_view error_network_file(bool colour);
 
 }  // namespace tessera

@@ -177,8 +177,8 @@ TESSERA_WIDEST_SIMD void unpair(std::span<Lanes> band) {
 }
 
 /// Makes `sum` band * response, or adds that to it.
-TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band, const Complex* response,
-                                    bool adds) {
+TESSERA_WIDEST_SIMD void weigh_into(std::span<Lanes> sum, const Lanes* band,
+                                    const Complex* response, bool adds) {
   constexpr Index ahead = 24;
   for (std::size_t k = 0; k < sum.size(); ++k) {
     const Complex* const factors = response + k * lanes;
@@ -284,7 +284,8 @@ Tensor filtered_sum(const std::vector<Filtering>& terms) {
       const Index offset = sum.data() - lanes_in(total);
       for (bool adds = false; const auto& [bands, response] : parts) {
         fft.forward({lanes_in(bands) + offset, sum.size()});
-        weigh_into(sum, lanes_in(bands) + offset, static_cast<const Complex*>(response.data_ptr()) + offset * lanes,
+        weigh_into(sum, lanes_in(bands) + offset,
+                   static_cast<const Complex*>(response.data_ptr()) + offset * lanes,
                    std::exchange(adds, true));
       }
       fft.backward(sum);

@@ -10,7 +10,8 @@ namespace {
 /// A smooth scene whose draws vary by `deviation`, in units of `scale` above `offset`.
 Tensor bound_for(double deviation, double scale, double offset) {
   const Box box = Box::of({64, 72});
-  const ErrorNetwork network(parse_safetensors(error_network_file()), machine().device());
+  const ErrorNetwork network(parse_safetensors(error_network_file(/*colour=*/false)),
+                             machine().device());
   const Tensor variance = square(scale * deviation) * box_mean(random_image(2, box, 1).square(), 1);
   return network(ErrorNetwork::features({offset + scale * smooth(random_image(2, box, 0), 2),
                                          variance, at::full_like(variance, square(scale * 0.02)),

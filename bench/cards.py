@@ -1,0 +1,63 @@
+"""A sweep with total variation beside an iteration of CARDS, in turns on one core."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+from common import Case
+from total_variation import PSFS, cases, sweep_seconds
+
+
+def cards_seconds(case: Case, psf: np.ndarray, checkout: Path, python: Path) -> float:
+    """For each value, by its own clock, which leaves out its running estimates."""
+    example = checkout / "examples/gaussian_deconvolution"
+    config = json.loads((example / "configs/config_gdec_128_tv.json").read_text())
+    # It pads by the PSF and transforms that size, which is quickest as a power of two.
+    image = case.truth[:, len(psf) - 1 :, len(psf) - 1 :].astype("f4")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for stem, values in (("image", image), ("psf", psf.astype("f4"))):
+            with h5py.File(folder / f"{stem}.h5", "w") as file:
+                file["x"] = values
+        config["observations"]["img_path"] = str(folder / "image.h5")
+        config["observations"]["kernel"]["path"] = str(folder / "psf.h5")
+        config["sampler"] = {"ckpt_size": 20, "n_ckpts": 2}
+        config["io"]["root_dir_path"] = name
+        (folder / "config.json").write_text(json.dumps(config))
+        (folder / "cupy.py").touch()  # It imports this even on a CPU.
+        subprocess.run(
+            [python, example / "main_tv.py", "--config", folder / "config.json"],
+            env=os.environ | {"PYTHONPATH": f"{checkout}/src:{folder}", "OMP_NUM_THREADS": "1"},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        with h5py.File(next(folder.rglob("checkpoint_2.h5"))) as file:
+            return float(np.mean(file["computation_time"]) / image.size)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path, help="of maxime-bouton/cards, version 1.0")
+    parser.add_argument("python", type=Path, help="one with what CARDS needs")
+    arguments = parser.parse_args()
+    print("| PSF | Tessera, ns a value | CARDS | Ratio |")
+    with tempfile.TemporaryDirectory() as name:
+        for label, case in cases(Path(name), channels=3, side=1024).items():
+            runs = [
+                (
+                    sweep_seconds(case, Path(name), draws=100),
+                    cards_seconds(case, PSFS[label], arguments.checkout, arguments.python),
+                )
+                for _ in range(3)
+            ]
+            ours, theirs = 1e9 * np.min(runs, axis=0)
+            print(f"| {label} | {ours:.1f} | {theirs:.0f} | {theirs / ours:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
