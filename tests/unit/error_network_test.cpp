@@ -44,6 +44,13 @@ TEST(ErrorNetwork, AnEchoGathersABlurredPointAndKeepsNoiseAsItIs) {
   }
 }
 
+TEST(ErrorNetwork, PooledEchoesKeepNoiseAndRaiseWhatTheyShare) {
+  const Box box = Box::of({128, 128});
+  EXPECT_NEAR(scalar(pooled(random_image(3, box, 0)).std()), 1, 0.02);
+  const Tensor shared = random_image(1, box, 1).expand({3, -1, -1});
+  EXPECT_LT(largest_difference(pooled(shared), std::sqrt(3) * shared), 1e-5);
+}
+
 TEST(ErrorNetwork, AnEchoKeepsNoiseAsItIsWhereThePsfVaries) {
   const Box box = Box::of({384, 384});
   const Tensor squares = at::arange(-8, 9, at::kFloat).square();
