@@ -63,13 +63,13 @@ Tensor whole(const Field& field) {
 
 /// Patches that only resemble a photograph were found to be easier than it is, and most so under
 /// heavy blur. There they err less than the network, which learnt from many photographs, foretells.
-/// So the widths go half way to meet it.
+/// So the widths go half way to meet it. Colour patches fall further short than grey ones.
 double allowance_for_other_images(const Mosaic& mosaic, const Tensor& errors,
-                                  const Tensor& foretold) {
+                                  const Tensor& foretold, bool is_colour) {
   const bool is_like_a_photograph = ratio(mosaic.synthetic_patches, mosaic.patches) < 0.4;
   if (!is_like_a_photograph) return 1.13;
   const double share_of_foretold = finite_quantile(errors / foretold, ErrorNetwork::level);
-  return 1.08 / std::sqrt(std::clamp(share_of_foretold, 0.7, 1.0));
+  return 1.08 / std::sqrt(std::clamp(share_of_foretold, is_colour ? 0.6 : 0.7, 1.0));
 }
 
 /// Raw and calibrated coverage in each tenth of the pixels, from the narrowest to the widest.
@@ -203,9 +203,10 @@ Calibration Trial::calibrate(const Sampling& sampling) const {
     // Each error is held against the bound on its own side of the mean.
     cues[network_cue] += samples(tilt * (mosaic.truth - mean).sign());
     const Tensor errors = samples(mean - mosaic.truth).abs();
-    const double allowance = problem_.options.reference.empty()
-                                 ? allowance_for_other_images(mosaic, errors, cues[network_cue])
-                                 : 1;
+    const double allowance =
+        problem_.options.reference.empty()
+            ? allowance_for_other_images(mosaic, errors, cues[network_cue], posterior_.is_colour())
+            : 1;
     const Tensor slope = samples(gradient_energy(mosaic.truth));
     const Tensor importance =
         at::where(slope > finite_quantile(slope, 0.9), importance_of_edges, 1.0);
