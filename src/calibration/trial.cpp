@@ -63,13 +63,14 @@ Tensor whole(const Field& field) {
 
 /// Patches that only resemble a photograph were found to be easier than it is, and most so under
 /// heavy blur. There they err less than the network, which learnt from many photographs, foretells.
-/// So the widths go half way to meet it. Colour patches fall further short than grey ones.
+/// So the widths go half way to meet it, or three quarters for colour, whose patches are poorer.
 double allowance_for_other_images(const Mosaic& mosaic, const Tensor& errors,
                                   const Tensor& foretold, bool is_colour) {
   const bool is_like_a_photograph = ratio(mosaic.synthetic_patches, mosaic.patches) < 0.4;
   if (!is_like_a_photograph) return 1.13;
   const double share_of_foretold = finite_quantile(errors / foretold, ErrorNetwork::level);
-  return 1.08 / std::sqrt(std::clamp(share_of_foretold, is_colour ? 0.6 : 0.7, 1.0));
+  const double way = is_colour ? 0.75 : 0.5;
+  return 1.08 / std::pow(std::clamp(share_of_foretold, is_colour ? 0.6 : 0.7, 1.0), way);
 }
 
 /// Raw and calibrated coverage in each tenth of the pixels, from the narrowest to the widest.
