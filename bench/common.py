@@ -34,10 +34,10 @@ def tessera(
     return done.stdout + done.stderr
 
 
-def simulate_cells(side: int, blur: float, *outputs: object) -> list[object]:
+def simulate_large(side: int, blur: float, *outputs: object, kind: str = "cells") -> list[object]:
     """Writes a 16-bit image of any size, and returns the options that restore it."""
     optics: list[object] = ["--psf", f"gaussian:{blur}", "--noise", 800]
-    scene = ["--scene", "cells", "--size", f"{side}x{side}", "--scale", CELL_PEAK, "--offset", 5000]
+    scene = ["--scene", kind, "--size", f"{side}x{side}", "--scale", CELL_PEAK, "--offset", 5000]
     tessera("simulate", *scene, *optics, "--integer", *outputs)
     return optics
 

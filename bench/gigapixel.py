@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from common import CELL_PEAK, command, simulate_cells, tessera
+from common import CELL_PEAK, command, simulate_large, tessera
 
 
 def psnr_by_bands(path: Path, name: str, truth: Path) -> float:
@@ -27,7 +27,7 @@ def main() -> None:
     side = parser.parse_args().side
     with tempfile.TemporaryDirectory() as name:
         source, truth, output = (Path(name, file) for file in ("in.h5", "truth.h5", "out.h5"))
-        optics = simulate_cells(side, 1.5, "-o", source, "--truth", truth)
+        optics = simulate_large(side, 1.5, "-o", source, "--truth", truth)
 
         job = ["restore", source, *optics, "--draws", 2, "--sweeps", 1, "-o", output]
         start = time.perf_counter()

@@ -9,19 +9,23 @@ import time
 from pathlib import Path
 
 import deepinv
+import h5py
 import numpy as np
 import torch
-from common import ROOT, gaussian, observe, psnr, read_photo, simulate_cells, tessera
+from common import ROOT, gaussian, observe, psnr, read_photo, simulate_large, tessera
 from peers import NOISE, Ffdnet, periodic_blur
 
 SWEEPS = 16
 
 
-def huge_run_seconds(folder: Path, side: int, device: str) -> float:
-    optics = simulate_cells(side, 2, "-o", folder / "huge.h5")
+def huge_run_seconds(folder: Path, side: int, scene: str, device: str) -> float:
+    optics = simulate_large(side, 2, "-o", folder / "huge.h5", kind=scene)
     start = time.perf_counter()
     tessera("restore", folder / "huge.h5", *optics, "--device", device, "-o", folder / "out.h5")
-    return time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    with h5py.File(folder / "out.h5") as result:
+        print(f"Sweeps in a cycle: {result.attrs['sweeps']}. Timings: {result.attrs['timings']}")
+    return seconds
 
 
 def sweep_ratio(folder: Path, ffdnet: Path, side: int, device: str) -> float:
@@ -55,6 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ffdnet", type=Path, help="grey FFDNet weights")
     parser.add_argument("--side", type=int, default=32_000, help="of the huge image")
+    parser.add_argument("--scene", default="leaves", help="of the huge image")
     parser.add_argument("--sweep-side", type=int, default=8192)
     parser.add_argument("--device", default="cuda")
     arguments = parser.parse_args()
@@ -65,7 +70,7 @@ def main() -> None:
         print(f"PSNR above the CPU's: {psnr_above_the_cpus(folder, device):+.3f} dB", flush=True)
         ratio = sweep_ratio(folder, arguments.ffdnet, arguments.sweep_side, device)
         print(f"A sweep is {ratio:.2f} times as fast as deepinv's", flush=True)
-        seconds = huge_run_seconds(folder, arguments.side, device)
+        seconds = huge_run_seconds(folder, arguments.side, arguments.scene, device)
         print(f"A default run on {arguments.side} x {arguments.side} takes {seconds:.0f} s")
 
 

@@ -191,21 +191,20 @@ SharedFile::~SharedFile() {
 void SharedFile::write(const std::string& name, const std::vector<Index>& start,
                        const Tensor& values) {
   constexpr std::size_t fewest_pending_bytes = 8 << 20;
-  constexpr std::size_t most_pending_bytes = 48 << 20;
-  const Tensor host = values.cpu();
-  const bool ends_rows = start.back() + host.size(-1) == widths_.at(name);
+  const std::size_t most_pending_bytes = values.is_cpu() ? 48 << 20 : most_pending_on_a_gpu;
+  const bool ends_rows = start.back() + values.size(-1) == widths_.at(name);
   const std::scoped_lock lock(mutex_);
-  pending_[{name, start}] = host;
-  pending_bytes_ += host.nbytes();
-  if (pending_bytes_ < (ends_rows ? fewest_pending_bytes : most_pending_bytes)) return;
-  write_pending();
-  // A page that is let go half written has to be read back, and other ranks may share any page.
-  if (ends_rows && comm_.size() == 1) write_behind(path_);
+  // Only now have the rows of every array ended.
+  if (rows_are_whole_ && !ends_rows && pending_bytes_ >= fewest_pending_bytes) write_pending();
+  pending_[{name, start}] = values;
+  pending_bytes_ += values.nbytes();
+  rows_are_whole_ = ends_rows;
+  if (pending_bytes_ >= most_pending_bytes) write_pending();
 }
 
 /// Each row of a block is a call to the system, so neighbours are joined first.
 void SharedFile::write_pending() {
-  constexpr std::size_t longest_run = 16;
+  constexpr std::size_t longest_run = 32;
   const Blocks blocks = std::exchange(pending_, {});
   pending_bytes_ = 0;
   for (auto next = blocks.begin(); next != blocks.end();) {
@@ -216,7 +215,23 @@ void SharedFile::write_pending() {
       run.push_back(next->second);
       place.second.back() += next->second.size(-1);
     }
-    const Tensor joined = at::cat(run, -1).contiguous();
+    write_joined(name, start, run);
+  }
+  // A page that is let go half written has to be read back, and other ranks may share any page.
+  if (rows_are_whole_ && comm_.size() == 1) write_behind(path_);
+}
+
+/// Some rows at a time, so that the host needs little memory for what a GPU holds.
+void SharedFile::write_joined(const std::string& name, std::vector<Index> start,
+                              const std::vector<Tensor>& blocks) {
+  constexpr Index values_at_once = 4 << 20;
+  const Index rows = blocks.front().size(-2);
+  const Index step = ceil_div(values_at_once * rows, blocks.front().numel() * std::ssize(blocks));
+  for (Index row = 0; row < rows; row += step, start.end()[-2] += step) {
+    std::vector<Tensor> parts;
+    parts.reserve(blocks.size());
+    for (const Tensor& block : blocks) parts.push_back(block.slice(-2, row, row + step));
+    const Tensor joined = at::cat(parts, -1).contiguous().cpu();
     auto shape = to_sizes(joined.sizes());
     shape.insert(shape.begin(), start.size() - shape.size(), 1);
     try {

@@ -49,6 +49,9 @@ class SharedFile {
     at::ScalarType type = at::kFloat;  ///< Or uint8 or uint16.
   };
 
+  /// Bytes. A row of a gigapixel's tiles fits, for all the images of a grey result.
+  static constexpr std::size_t most_pending_on_a_gpu = std::size_t{2} << 30;
+
   /// Collective. Fails at once if the disk has no room.
   SharedFile(const Comm& comm, fs::path path, const std::vector<Array>& arrays);
   SharedFile(const SharedFile&) = delete;
@@ -67,6 +70,8 @@ class SharedFile {
   using Blocks = std::map<std::pair<std::string, std::vector<Index>>, Tensor>;
 
   void write_pending();
+  void write_joined(const std::string& name, std::vector<Index> start,
+                    const std::vector<Tensor>& blocks);
 
   const Comm& comm_;
   fs::path path_;
@@ -75,6 +80,7 @@ class SharedFile {
   std::mutex mutex_;
   Blocks pending_;
   std::size_t pending_bytes_ = 0;
+  bool rows_are_whole_ = false;
 };
 
 /// Creates a file for this rank alone.
