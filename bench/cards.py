@@ -5,28 +5,26 @@ import json
 import os
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
-from common import Case
 from total_variation import PSFS, cases, sweep_seconds
 
 
-def cards_seconds(case: Case, psf: np.ndarray, checkout: Path, python: Path) -> float:
+def cards_seconds(image: np.ndarray, psf: np.ndarray, checkout: Path, python: Path) -> float:
     """For each value, by its own clock, which leaves out its running estimates."""
     example = checkout / "examples/gaussian_deconvolution"
     config = json.loads((example / "configs/config_gdec_128_tv.json").read_text())
-    # It pads by the PSF and transforms that size, which is quickest as a power of two.
-    image = case.truth[:, len(psf) - 1 :, len(psf) - 1 :].astype("f4")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for stem, values in (("image", image), ("psf", psf.astype("f4"))):
+        for stem, values in (("image", image), ("psf", psf)):
             with h5py.File(folder / f"{stem}.h5", "w") as file:
-                file["x"] = values
+                file["x"] = values.astype("f4")
         config["observations"]["img_path"] = str(folder / "image.h5")
         config["observations"]["kernel"]["path"] = str(folder / "psf.h5")
-        config["sampler"] = {"ckpt_size": 20, "n_ckpts": 2}
+        config["sampler"] = {"ckpt_size": 12, "n_ckpts": 2}
         config["io"]["root_dir_path"] = name
         (folder / "config.json").write_text(json.dumps(config))
         (folder / "cupy.py").touch()  # It imports this even on a CPU.
@@ -45,18 +43,20 @@ def main() -> None:
     parser.add_argument("checkout", type=Path, help="of maxime-bouton/cards, version 1.0")
     parser.add_argument("python", type=Path, help="one with what CARDS needs")
     arguments = parser.parse_args()
-    print("| PSF | Tessera, ns a value | CARDS | Ratio |")
+    cards = partial(cards_seconds, checkout=arguments.checkout, python=arguments.python)
+    print("| PSF | Tessera, ns a value | CARDS | Ratio | CARDS at its best size | Ratio |")
     with tempfile.TemporaryDirectory() as name:
         for label, case in cases(Path(name), channels=3, side=1024).items():
+            psf = PSFS[label]
+            # It pads by the PSF and transforms that size, which is quickest as a power of two.
+            cut = case.truth[:, len(psf) - 1 :, len(psf) - 1 :]
             runs = [
-                (
-                    sweep_seconds(case, Path(name), draws=100),
-                    cards_seconds(case, PSFS[label], arguments.checkout, arguments.python),
-                )
+                (sweep_seconds(case, Path(name), 100), cards(case.truth, psf), cards(cut, psf))
                 for _ in range(3)
             ]
-            ours, theirs = 1e9 * np.min(runs, axis=0)
-            print(f"| {label} | {ours:.1f} | {theirs:.0f} | {theirs / ours:.1f} |", flush=True)
+            ours, *theirs = 1e9 * np.min(runs, axis=0)
+            figures = " | ".join(f"{each:.0f} | {each / ours:.1f}" for each in theirs)
+            print(f"| {label} | {ours:.1f} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":
