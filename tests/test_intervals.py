@@ -55,6 +55,15 @@ def test_intervals_cover_on_unseen_photographs(data):
     assert 0.87 < np.mean(inside) < 0.93 and min(inside) > 0.78, inside
 
 
+def test_intervals_cover_fine_texture_in_colour_under_heavy_blur(data):
+    inside = []
+    for number in (9, 10, 11, 12):
+        grey = read_photo(data / f"photos/set12/{number:02}.png", 224)
+        case = observe(grey * np.array([1, 0.85, 0.7])[:, None, None], gaussian(2), 0.05)
+        inside.append(covered(case.restore(Path()), case.truth).mean())
+    assert 0.875 < np.mean(inside) < 0.93, inside
+
+
 def test_a_cycle_is_short_only_where_longer_gains_nothing():
     whole = observe(photo(160), gaussian(2), 0.05)
     options = ["--no-calibration", "--draws", 4]
@@ -66,11 +75,15 @@ def test_a_cycle_is_short_only_where_longer_gains_nothing():
     assert [case.restore(Path(), *options)["sweeps"] for case in (sparse, shaken)] == [16, 16]
 
 
-@pytest.mark.parametrize(("mode", "start"), [("L", []), ("RGB", [ROOT / "models/errors.safetensors"])])
+@pytest.mark.parametrize(
+    ("mode", "start"), [("L", []), ("RGB", [ROOT / "models/errors.safetensors"])]
+)
 def test_the_error_networks_can_be_trained_again(mode, start):
     Path("cases").mkdir()
     write_restoration(ROOT / "examples/eileen_collins.png", mode, 2, Path("cases/2.safetensors"))
-    log = subprocess.check_output(["train_errors", "cases", "120", "errors.safetensors", *start], text=True)
+    log = subprocess.check_output(
+        ["train_errors", "cases", "120", "errors.safetensors", *start], text=True
+    )
     losses = [float(line.split()[-1]) for line in log.splitlines()]
     assert losses[-1] < 0.97 * losses[0]
     ours, shipped = (
