@@ -75,17 +75,18 @@ def test_a_cycle_is_short_only_where_longer_gains_nothing():
     assert [case.restore(Path(), *options)["sweeps"] for case in (sparse, shaken)] == [16, 16]
 
 
-@pytest.mark.parametrize(
-    ("mode", "start"), [("L", []), ("RGB", [ROOT / "models/errors.safetensors"])]
-)
-def test_the_error_networks_can_be_trained_again(mode, start):
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_the_error_networks_can_be_trained_again(mode):
+    def losses(*arguments):
+        log = subprocess.check_output(["train_errors", "cases", *arguments], text=True)
+        return [float(line.split()[-1]) for line in log.splitlines()]
+
     Path("cases").mkdir()
     write_restoration(ROOT / "examples/eileen_collins.png", mode, 2, Path("cases/2.safetensors"))
-    log = subprocess.check_output(
-        ["train_errors", "cases", "120", "errors.safetensors", *start], text=True
-    )
-    losses = [float(line.split()[-1]) for line in log.splitlines()]
-    assert losses[-1] < 0.97 * losses[0]
+    fresh = losses("120", "errors.safetensors")
+    assert fresh[-1] < 0.97 * fresh[0]
+    going_on = losses("1", "further.safetensors", "errors.safetensors")
+    assert going_on[0] == pytest.approx(fresh[-1], rel=0.015)
     ours, shipped = (
         load_file(folder / "errors.safetensors") for folder in (Path(), ROOT / "models")
     )
