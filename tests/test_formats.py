@@ -118,7 +118,9 @@ def test_a_star_keeps_its_sky_position(factor):
     restore("in.fits", *AS_READ, "--region", "15,25,33,31", "--upsample", factor, output="out.fits")
     mean, new = fits.getdata("out.fits", header=True)
     assert mean.shape == (31 * factor, 33 * factor) and new["OBJECT"] == header["OBJECT"]
-    sky = WCS(new).all_pix2world([center_of_mass(mean)[::-1]], 0)
+    # Inside a reading's pixel two draws are mostly noise, which would move the centre.
+    evened = np.kron(mean.reshape(31, factor, 33, factor).mean((1, 3)), np.ones((factor, factor)))
+    sky = WCS(new).all_pix2world([center_of_mass(evened)[::-1]], 0)
     np.testing.assert_allclose(wcs.all_world2pix(sky, 0, tolerance=1e-7), [[30.6, 41.3]], atol=0.01)
 
 
