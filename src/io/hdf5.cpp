@@ -1,5 +1,7 @@
 #include "io/hdf5.hpp"
 
+#include <ATen/DeviceAccelerator.h>
+
 #include <highfive/highfive.hpp>
 
 #include "base/error.hpp"
@@ -122,6 +124,12 @@ Index bytes_of(const std::vector<SharedFile::Array>& arrays) {
   return bytes;
 }
 
+/// On a large GPU, enough for a row of a gigapixel's tiles in all the images of a grey result.
+std::size_t bytes_to_spare(at::Device device) {
+  if (device.is_cpu()) return 48 << 20;
+  return std::min(std::size_t{2} << 30, at::accelerator::getMemoryInfo(device.index()).first / 8);
+}
+
 }  // namespace
 
 File open_for_reading(const fs::path& path) { return File(path, File::ReadOnly, plain_access()); }
@@ -191,15 +199,15 @@ SharedFile::~SharedFile() {
 void SharedFile::write(const std::string& name, const std::vector<Index>& start,
                        const Tensor& values) {
   constexpr std::size_t fewest_pending_bytes = 8 << 20;
-  const std::size_t most_pending_bytes = values.is_cpu() ? 48 << 20 : most_pending_on_a_gpu;
   const bool ends_rows = start.back() + values.size(-1) == widths_.at(name);
   const std::scoped_lock lock(mutex_);
+  if (!most_pending_bytes_) most_pending_bytes_ = bytes_to_spare(values.device());
   // Only now have the rows of every array ended.
   if (rows_are_whole_ && !ends_rows && pending_bytes_ >= fewest_pending_bytes) write_pending();
   pending_[{name, start}] = values;
   pending_bytes_ += values.nbytes();
   rows_are_whole_ = ends_rows;
-  if (pending_bytes_ >= most_pending_bytes) write_pending();
+  if (pending_bytes_ >= most_pending_bytes_) write_pending();
 }
 
 /// Each row of a block is a call to the system, so neighbours are joined first.

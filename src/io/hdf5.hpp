@@ -49,9 +49,6 @@ class SharedFile {
     at::ScalarType type = at::kFloat;  ///< Or uint8 or uint16.
   };
 
-  /// Bytes. A row of a gigapixel's tiles fits, for all the images of a grey result.
-  static constexpr std::size_t most_pending_on_a_gpu = std::size_t{2} << 30;
-
   /// Collective. Fails at once if the disk has no room.
   SharedFile(const Comm& comm, fs::path path, const std::vector<Array>& arrays);
   SharedFile(const SharedFile&) = delete;
@@ -80,6 +77,7 @@ class SharedFile {
   std::mutex mutex_;
   Blocks pending_;
   std::size_t pending_bytes_ = 0;
+  std::optional<std::size_t> most_pending_bytes_;
   bool rows_are_whole_ = false;
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "io/hdf5.hpp"
 #include "problem/observation.hpp"
 
 namespace tessera {
@@ -58,8 +57,7 @@ MemoryPlan plan_memory(const Machine& machine, const Geometry& geometry, const R
 
   const double fields = fields_for(comm.size());
   const bool on_gpu = machine.device().is_cuda();
-  const double on_device = fields + scratch + SharedFile::most_pending_on_a_gpu;
-  const bool resident = on_gpu && !comm.any(on_device > 0.85 * machine.device_memory());
+  const bool resident = on_gpu && !comm.any(fields + scratch > 0.85 * machine.device_memory());
   const double tasks = std::min<double>(machine.threads(), std::ceil(tiles * layers / comm.size()));
   const Box overview = geometry.output.coarsened(overview_factor(geometry.output));
   const double preview = preview_bytes_per_pixel * static_cast<double>(overview.area());
