@@ -224,6 +224,24 @@ def test_a_released_checkpoint_in_the_middle_of_a_cycle_goes_on(name):
     assert np.median(abs(resumed - unbroken)) < 0.07
 
 
+@pytest.mark.parametrize(("version", "as_begun"), [(2, ["--cautious"]), (3, [])])
+def test_a_released_checkpoint_with_a_bright_source_ends_as_it_began(version, as_begun):
+    """Each was stopped after three sweeps."""
+    star = np.pad([[7, 54, 7], [54, 400, 54], [7, 54, 7]], [(3, 4), (5, 4)])
+    image = (star + np.sin(np.arange(120) ** 2).reshape(10, 12).round(1)).astype("f4")
+    options = ["--psf", "gaussian:0.5", "--noise", 0.7, "--draws", 1, "--no-calibration"]
+    options += ["--precision", "float32"]
+    unbroken = restore(image, *options, *as_begun, output="unbroken.h5")
+    released = Path(__file__).parent / f"released/checkpoint-{version}-bright.h5"
+    Path("out.h5.checkpoint").write_bytes(released.read_bytes())
+    job = ["restore", "in.npy", "-o", "out.h5", *options]
+    assert "Resuming" in tessera(*job, "--time-limit", "0s", status=75)
+    assert "Resuming" in tessera(*job)
+    resumed = read_result("out.h5")
+    assert resumed["sweeps"] == unbroken["sweeps"]
+    np.testing.assert_allclose(resumed["mean"], unbroken["mean"], atol=0.2)
+
+
 def test_cycles_stop_at_a_monte_carlo_error_whatever_came_before():
     image = 1000 * observe(photo(104), gaussian(1)).observed
     options = ["--psf", "gaussian:1", "--noise", 20, "--sweeps", 2]

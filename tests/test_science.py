@@ -65,6 +65,15 @@ def test_stars_over_four_decades():
     assert covering >= 0.8 and (upper - lower)[brightest] < peak_width
 
 
+def test_bright_stars_gather_better_than_in_twice_the_cautious_sweeps():
+    case, _, _ = star_field(gaussian(1.5), seed=1)
+    usual, cautious = (
+        case.restore(Path(), RAW, "--draws", 2, *options) for options in ([], ["--cautious"])
+    )
+    assert usual["sweeps"] < 0.55 * cautious["sweeps"]
+    assert psnr(usual["mean"], case.truth) > psnr(cautious["mean"], case.truth) + 2
+
+
 def test_another_model_sees_bright_stars_in_float32(data):
     case, _, _ = star_field(gaussian(1.5))
     result = case.restore(Path(), "--prior", data / "weights/ffdnet_gray.safetensors", *QUICK)
@@ -290,6 +299,17 @@ def test_nonnegative_and_a_map_of_rho():
     mapped = restore(image, "--rho", "rho.npy", *options)
     change = abs(mapped["mean"] - restore(image, *options)["mean"])
     assert change[..., :32].mean() < 0.1 * change[..., 64:].mean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_interval_that_reaches_the_bound_includes_it(seed):
+    """The way to the sampler's units and back rounds up for some images, and down for others."""
+    sky = np.random.default_rng(seed).normal(0, 1, (40, 40))
+    sky[20, 20] += 20
+    options = ["--psf", "gaussian:1", "--noise", 1, "--nonnegative", "--keep-draws", "--draws", 2]
+    result = restore(sky, *options, "--sweeps", 4, "--level", 0.99, RAW)
+    assert result["draws"].min() == 0
+    assert np.mean(result["lower"] == 0) > 0.5
 
 
 def test_injected_sources_come_back():

@@ -26,6 +26,18 @@ Annealing choose_annealing(const Plan& plan, bool cautious) {
   return cautious || plan.is_chain() ? cautious_draws : fitted_draws;
 }
 
+Annealing annealing_for_bright_sources(const Plan& plan, const Posterior& posterior,
+                                       bool cautious) {
+  const bool knows_any_level = std::isinf(posterior.prior.denoiser->traits().highest_level);
+  const bool is_fitted = plan.method == Method::cycles && knows_any_level && !cautious;
+  Annealing annealing = is_fitted ? bright_draws : choose_annealing(plan, /*cautious=*/true);
+  annealing.start = bright_draws.start;
+  if (!is_fitted) annealing.sweeps_per_fold = 7;
+  // Only its faint wings say how bright a saturated star is.
+  if (!is_fitted || posterior.saturation.defined()) annealing.sharpest = 1000;
+  return annealing;
+}
+
 /// The final rho for each channel.
 Tensor default_rho(const Plan& plan, const Posterior& posterior) {
   const Prior& prior = posterior.prior;
@@ -61,13 +73,10 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
             options.rho);
   }
   plan.rho = to_vector(rho.clamp_max(highest));
-  // Stars gather their light into points only from far above their blurred peaks.
-  const double start =
-      has_bright_sources
-          ? 3
-          : plan.annealing.start * std::clamp(20 * scalar(posterior.noise.max()), 2.0 / 3, 1.0);
-  plan.first_rho = std::min(highest, std::max(start, std::ranges::max(plan.rho)));
-  if (has_bright_sources) plan.sharpest = 1000;
+  const double share =
+      has_bright_sources ? 1 : std::clamp(20 * scalar(posterior.noise.max()), 2.0 / 3, 1.0);
+  plan.first_rho =
+      std::min(highest, std::max(share * plan.annealing.start, std::ranges::max(plan.rho)));
 }
 
 /// Gaps fill in from their rims. Readings that are full or very noisy make gaps too, and so may an
@@ -79,14 +88,14 @@ bool settles_slowly(const Posterior& posterior, const Survey& survey) {
 }
 
 void choose_lengths(Plan& plan, const Options& options, const Posterior& posterior,
-                    const Survey& survey, bool has_bright_sources) {
+                    const Survey& survey) {
   const double folds = std::log(plan.first_rho / std::max(1e-9, std::ranges::min(plan.rho)));
   const bool has_network = posterior.prior.kind == PriorKind::network;
   if (plan.denoises) {
     const Index fewest = settles_slowly(posterior, survey) ? plan.annealing.fewest_if_slow
                                                            : plan.annealing.fewest_sweeps;
     plan.sweeps = options.sweeps.value_or(
-        std::max(fewest, std::lround((has_bright_sources ? 7 : 5) * folds)));
+        std::max(fewest, std::lround(plan.annealing.sweeps_per_fold * folds)));
   } else if (plan.method == Method::admm) {
     plan.sweeps = options.sweeps.value_or(300);
   }
@@ -175,10 +184,11 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior, con
           "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, "
           "cycles or pnp-sgs",
           name_of(plan.method));
-  plan.annealing = choose_annealing(
-      plan, options.cautious || has_bright_sources || posterior.prior.kind != PriorKind::network);
+  const bool cautious = options.cautious || posterior.prior.kind != PriorKind::network;
+  plan.annealing = has_bright_sources ? annealing_for_bright_sources(plan, posterior, cautious)
+                                      : choose_annealing(plan, cautious);
   choose_rho(plan, options, posterior, has_bright_sources);
-  choose_lengths(plan, options, posterior, survey, has_bright_sources);
+  choose_lengths(plan, options, posterior, survey);
   plan.halo = choose_halo(plan, posterior, survey.deepest_hole > 0 || posterior.footprint);
 
   const auto settle = [&](const char* name, std::optional<Index>& option, bool applies,

@@ -91,21 +91,18 @@ bool has_bright_sources(const Comm& comm, const Survey& survey, const NoiseModel
 }
 
 /// The highest of the bounds that apply, or none.
-Tensor lower_bound(const Problem& problem, bool has_bright_sources) {
+Tensor least_level(const Problem& problem, bool has_bright_sources) {
   const Options& options = problem.options;
   const Posterior& posterior = problem.posterior;
   std::vector<Tensor> bounds;
-  const auto add = [&](const Tensor& level) {
-    bounds.push_back(posterior.units.to_standard(level));
-  };
-  if (options.nonnegative) add(at::zeros_like(posterior.noise));
+  if (options.nonnegative) bounds.push_back(at::zeros_like(posterior.noise));
   // Photon counts cannot be negative, whether or not the user says so.
   if (options.gain && !posterior.likelihood->is_gaussian())
-    add(at::full_like(posterior.noise, -options.sky.value_or(0)));
+    bounds.push_back(at::full_like(posterior.noise, -options.sky.value_or(0)));
   // Rings round a star would have to be darker than the sky.
   if (has_bright_sources)
-    add(per_channel(problem.survey.low, posterior.noise.device()) -
-        posterior.noise * posterior.units.scale);
+    bounds.push_back(per_channel(problem.survey.low, posterior.noise.device()) -
+                     posterior.noise * posterior.units.scale);
   return bounds.empty() ? Tensor() : at::stack(bounds).amax(0);
 }
 
@@ -144,7 +141,8 @@ Json identity_of(const Problem& problem, Index data_checksum, const Extensions& 
 }  // namespace
 
 Problem::Problem(const Machine& machine, const Source& input, Options given,
-                 const Extensions& extensions, const Injection* injection, const Reporter& reporter)
+                 const Extensions& extensions, const Injection* injection,
+                 bool is_cautious_if_bright, const Reporter& reporter)
     : options(std::move(given)),
       chooses_precision(options.precision == "auto"),
       prior_choice(options.prior),
@@ -196,15 +194,25 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
     model = load_network(machine, options, posterior.channels() == 3);
     posterior.prior.denoiser = model.denoiser;
   }
-  posterior.prior.lower_bound = lower_bound(*this, bright);
+  least = least_level(*this, bright);
+  if (least.defined()) posterior.prior.lower_bound = posterior.units.to_standard(least);
 
   options.tile = geometry.longest_tile_side;
+  const bool implies_caution = bright && is_cautious_if_bright && !options.cautious;
+  options.cautious |= implies_caution;
   complete_plan(plan, options, posterior, survey, bright, reporter);
   rho_follows_noise = has_network && model.denoiser->traits().takes_level_map &&
                       !plan.is_langevin() && options.rho.empty() && noise.is_uneven && !bright &&
                       posterior.likelihood->is_gaussian();
   if (rho_follows_noise) posterior.rho = rho_following_noise(posterior, plan.rho);
   identity = identity_of(*this, data_checksum, extensions);
+  if (implies_caution) identity.erase("cautious");
+}
+
+Tensor Problem::to_input(const Tensor& standard) const {
+  const Tensor level = posterior.units.to_input(standard);
+  if (!least.defined()) return level;
+  return at::where(standard <= posterior.prior.lower_bound, least, at::maximum(level, least));
 }
 
 }  // namespace tessera

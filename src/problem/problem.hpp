@@ -12,9 +12,13 @@ namespace tessera {
 /// The user's options and files, checked and turned into a posterior and a plan to sample it.
 /// Members are made in order, so that cheap checks come before the image is read.
 struct Problem {
-  /// Collective.
+  /// Collective. `is_cautious_if_bright` is for jobs that began before bright sources had gains.
   Problem(const Machine& machine, const Source& input, Options given, const Extensions& extensions,
-          const Injection* injection, const Reporter& reporter);
+          const Injection* injection, bool is_cautious_if_bright, const Reporter& reporter);
+
+  /// A restored image in the input's units. What is at or below the bound becomes exactly that, or
+  /// rounding could lift every interval on an empty sky clear of zero.
+  Tensor to_input(const Tensor& standard) const;
 
   Options options;  ///< As used.
   bool chooses_precision;
@@ -29,6 +33,8 @@ struct Problem {
   std::optional<Regions> regions;
   Survey survey;
   NoiseModel noise;
+  /// The prior's lower bound in the input's units, if it has one.
+  Tensor least;
   /// Whether the posterior's map of rho was made from its noise.
   bool rho_follows_noise = false;
   /// The result's: where its pixels lie, and what else the input's header said.

@@ -47,7 +47,9 @@ Json read_header(const fs::path& path) {
   require(file.getAttribute("header_checksum").read<Index>() == tessera::checksum_of(text),
           "its header fails its checksum");
   Json header = Json::parse(text);
-  // Version 1 knew only the cautious annealing, and its jobs end as they began.
+  // Jobs end as they began. Version 1 knew only the cautious annealing, and 2 still used it for
+  // bright sources.
+  if (header["format_version"] == 2) header["implied"]["cautious if bright"] = true;
   if (header["format_version"] == 1)
     header["identity"]["cautious"] = header["implied"]["cautious"] = true;
   return header;

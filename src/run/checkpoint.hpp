@@ -16,7 +16,7 @@ struct Stage {
 /// A job's newest checkpoint, and the one before it. Everything here is collective.
 class Checkpoint {
  public:
-  static constexpr int format_version = 2;
+  static constexpr int format_version = 3;
 
   /// Reads the headers of any that exist. Refuses if there are some and none can be read.
   Checkpoint(const Comm& comm, fs::path path, bool restart, const Reporter& reporter);

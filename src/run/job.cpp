@@ -70,9 +70,10 @@ class Job {
         log_(log),
         reporter_(log.around(request.observer), comm_.is_root()),
         checkpoint_(comm_, checkpoint_path(request.options), request.options.restart, reporter_),
-        problem_(machine, open_input(comm_, request),
-                 with_saved_choices(request.options, checkpoint_), request.extensions,
-                 request.injection ? &*request.injection : nullptr, reporter_) {
+        problem_(
+            machine, open_input(comm_, request), with_saved_choices(request.options, checkpoint_),
+            request.extensions, request.injection ? &*request.injection : nullptr,
+            checkpoint_.saved<bool>("/implied/cautious if bright").value_or(false), reporter_) {
     const Options& options = problem_.options;
     checkpoint_.check_identity(identity_expected_in(checkpoint_, problem_));
     add_stage("sampling", 0, problem_.posterior, problem_.plan,

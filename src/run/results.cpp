@@ -46,14 +46,10 @@ std::vector<std::string> Results::image_names() const {
 }
 
 Results::Images Results::images_of(const Summary& summary, const Tensor& half_width) const {
-  const Posterior& posterior = problem_.posterior;
-  const Units& units = posterior.units;
+  const Units& units = problem_.posterior.units;
   const Tensor outside = (summary.flags & int{outside_footprint}) > 0;
-  const auto level = [&](Tensor standard) {
-    if (posterior.prior.lower_bound.defined())
-      standard = at::maximum(standard, posterior.prior.lower_bound);
-    standard = units.to_input(standard).masked_fill_(outside, not_a_number);
-    return problem_.options.nonnegative ? standard.relu_() : standard;
+  const auto level = [&](const Tensor& standard) {
+    return problem_.to_input(standard).masked_fill_(outside, not_a_number);
   };
   const Tensor deviation = (summary.deviation * units.scale).masked_fill_(outside, not_a_number);
   const Tensor middle = calibration_ ? summary.mean + calibration_->shift(summary) : summary.mean;
@@ -163,8 +159,7 @@ void Results::write(const Json& timings, const Reporter& reporter,
     for (const auto& name : image_names()) file.put(name, tile.core, images.at(name));
     for (Index number = 0; const Field& draw : sampling_.draws()) {
       file.put("draws", tile.core,
-               posterior.units.to_input(draw[tile])
-                   .masked_fill_(images.at("mean").isnan(), not_a_number),
+               problem_.to_input(draw[tile]).masked_fill_(images.at("mean").isnan(), not_a_number),
                {number++, 0});
     }
     preview.put(file.file(), tile.core,

@@ -28,11 +28,16 @@ struct Annealing {
   double end;
   /// At 0 rho falls geometrically. Above it, rho stays high for longer.
   double linger = 0;
+  /// For each factor of e by which rho falls.
+  double sweeps_per_fold = 5;
   Index fewest_sweeps = 16;
   /// With gaps in the data, or a wide blur.
   Index fewest_if_slow = fewest_sweeps;
   /// The result is the mean of this many last images, in which the added noise partly cancels.
   Index averaged = 1;
+  /// Until the last sweep, data count as no more precise than rho over this. It bounds the x-step's
+  /// iterations and reach.
+  double sharpest = 32;
 
   /// How far the logarithm of rho has fallen, from 0 to 1, after this share of the sweeps.
   double cooled(double done) const { return done - linger * done * (1 - done); }
@@ -52,7 +57,7 @@ inline constexpr Annealing cautious_estimate{
     .hot  = {.data_variance = 0.31, .z_noise = 0, .data_noise = 0, .dual = 0.3},
     .start = 0.3, .end = 1};
 
-/// These two were fitted by gradient descent through whole cycles; docs/methods.md says how.
+/// These were fitted by gradient descent through whole cycles; docs/methods.md says how.
 inline constexpr Annealing fitted_draws{
     .cool = {.overshoot = 1.44, .data_variance = 0.84, .z_noise = 1.06, .data_noise = 0.5, .kept = -0.19, .dual = 0.22},
     .hot  = {.overshoot = 1.31, .data_variance = 0.9,  .z_noise = 1.07, .data_noise = 0.5, .kept = -0.2,  .dual = 0.53},
@@ -61,6 +66,12 @@ inline constexpr Annealing fitted_estimate{
     .cool = {.overshoot = 1.39, .data_variance = 0.41, .z_noise = 0.71, .data_noise = 0, .kept = -0.75, .dual = 0.1},
     .hot  = {.overshoot = 1.36, .data_variance = 0.44, .z_noise = 0.8,  .data_noise = 0, .kept = -0.86, .dual = 0.39},
     .start = 0.25, .end = 1.28, .linger = 0.1, .fewest_sweeps = 12, .averaged = 4};
+/// Stars gather their light into points only from far above their blurred peaks. With `kept` near
+/// -1, as a free fit has it, some draws grow a dark border.
+inline constexpr Annealing bright_draws{
+    .cool = fitted_draws.cool,
+    .hot  = {.overshoot = 1.17, .data_variance = 0.41, .z_noise = 0.77, .data_noise = 0.5, .kept = -0.7, .dual = 0.6},
+    .start = 3, .end = fitted_draws.end, .linger = 0.65, .sweeps_per_fold = 3.5, .sharpest = 200};
 // clang-format on
 
 }  // namespace tessera

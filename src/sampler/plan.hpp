@@ -56,9 +56,6 @@ struct Plan {
   double first_rho = 0;
   /// For each channel. Zeros mean that a Gaussian prior is not split.
   std::vector<double> rho;
-  /// While annealing, data count as no more precise than rho over this. It bounds the x-step's
-  /// iterations and reach.
-  double sharpest = 32;
   Index halo = 0;
 
   /// Whether draws follow one another. If not, each starts afresh.

@@ -76,8 +76,10 @@ class PlugAndPlay : public Kernel {
       const Readings readings = data_.readings(tile);
       Tensor centre = z_windows_[tile.slot];
       GaussianData data = data_.gaussian(tile, readings, centre, channel_mean(rho) / 4);
-      if (sweep.cooled < 1)
-        data.variance = data.variance.clamp_min((channel_mean(rho) / plan_.sharpest).square());
+      if (sweep.cooled < 1) {
+        data.variance =
+            data.variance.clamp_min((channel_mean(rho) / plan_.annealing.sharpest).square());
+      }
       if (gains.z_noise > 0)
         perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box);
       if (gains.data_noise > 0)
