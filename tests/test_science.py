@@ -307,7 +307,9 @@ def test_an_interval_that_reaches_the_bound_includes_it(seed):
     sky = np.random.default_rng(seed).normal(0, 1, (40, 40))
     sky[20, 20] += 20
     options = ["--psf", "gaussian:1", "--noise", 1, "--nonnegative", "--keep-draws", "--draws", 2]
-    result = restore(sky, *options, "--sweeps", 4, "--level", 0.99, RAW)
+    np.save("labels.npy", np.arange(1600).reshape(40, 40) % 200)
+    result = restore(sky, *options, "--sweeps", 4, "--level", 0.99, "--regions", "labels.npy", RAW)
+    assert result["regions"][:, -2].min() == 0
     assert result["draws"].min() == 0
     assert np.mean(result["lower"] == 0) > 0.5
 

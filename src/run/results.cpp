@@ -109,9 +109,11 @@ Tensor Results::tabulate_regions(const Tensor& sums) const {
   const Tensor scale = row(problem_.posterior.units.scale);
   const Tensor area = regions.areas.unsqueeze(1);
   const Tensor flux = draws.mean(0) * scale + area * row(problem_.posterior.units.offset);
+  const Tensor lower = flux - half_width * scale;
+  if (problem_.least.defined()) lower.clamp_min_(area * row(problem_.least));
   return at::stack(at::broadcast_tensors({regions.names.unsqueeze(1).to(at::kDouble),
                                           row(at::arange(channels)), area, flux, deviation * scale,
-                                          flux - half_width * scale, flux + half_width * scale}),
+                                          lower, flux + half_width * scale}),
                    2)
       .flatten(0, 1);
 }
