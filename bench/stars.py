@@ -1,4 +1,4 @@
-"""Images with bright sources: the default annealing beside the cautious one, on two cores."""
+"""Images with bright sources: the default annealing beside the cautious one."""
 
 import argparse
 import tempfile
