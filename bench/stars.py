@@ -44,7 +44,9 @@ def tasks(folder: Path) -> dict[str, Callable[[int], Case]]:
     return {
         "Stars to 10,000": lambda seed: observe(stars(usual, 1e4, 10.0, seed), usual, 1, seed=seed),
         "To 100, blur 2.5": lambda seed: observe(stars(wide, 100, 10.0, seed), wide, 1, seed=seed),
-        "To 300 photons": lambda seed: observe(stars(usual, 300, 2.0, seed), usual, None, seed=seed),
+        "To 300 photons": lambda seed: observe(
+            stars(usual, 300, 2.0, seed), usual, None, seed=seed
+        ),
         "Galaxies, Moffat": lambda seed: observe(
             0.3 * simulated(folder, "stars", seed), winged, 1, seed=seed
         ),
