@@ -210,7 +210,7 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
 }
 
 Tensor Problem::to_input(const Tensor& standard) const {
-  const Tensor level = posterior.units.to_input(standard);
+  Tensor level = posterior.units.to_input(standard);
   if (!least.defined()) return level;
   return at::where(standard <= posterior.prior.lower_bound, least, at::maximum(level, least));
 }
