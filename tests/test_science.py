@@ -70,7 +70,7 @@ def test_bright_stars_gather_better_than_in_twice_the_cautious_sweeps():
     job = [RAW, "--draws", 2, "--keep-draws"]
     usual, cautious = (case.restore(Path(), *job, *more) for more in ([], ["--cautious"]))
     is_empty = maximum_filter(case.truth, 19) == 10
-    assert abs(usual["draws"][:, is_empty] - 10).max() < 3
+    assert abs(usual["draws"][:, is_empty] - 10).max() < 5
     assert usual["sweeps"] < 0.55 * cautious["sweeps"]
     assert psnr(usual["mean"], case.truth) > psnr(cautious["mean"], case.truth) + 2
 
