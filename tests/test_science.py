@@ -75,6 +75,19 @@ def test_bright_stars_gather_better_than_in_twice_the_cautious_sweeps():
     assert psnr(usual["mean"], case.truth) > psnr(cautious["mean"], case.truth) + 2
 
 
+def test_a_glint_does_not_spoil_a_photograph():
+    plain, psf = photo(160), gaussian(1)
+    glinting = plain.copy()
+    glinting[0, 40, 40] += 25 / psf.max()
+    scores = []
+    for scene in (plain, glinting):
+        case = observe(scene, psf, 0.01)
+        result = case.restore(Path(), RAW, "--draws", 3)
+        scores.append(psnr(result["mean"][:, 24:], case.truth[:, 24:]))
+    print("without and with a glint", scores)
+    assert result["sweeps"] > 25 and scores[1] > scores[0] - 0.15
+
+
 def test_another_model_sees_bright_stars_in_float32(data):
     case, _, _ = star_field(gaussian(1.5))
     result = case.restore(Path(), "--prior", data / "weights/ffdnet_gray.safetensors", *QUICK)

@@ -27,12 +27,16 @@ Annealing choose_annealing(const Plan& plan, bool cautious) {
 }
 
 Annealing annealing_for_bright_sources(const Plan& plan, const Posterior& posterior,
-                                       bool cautious) {
+                                       BrightSources sources, bool cautious) {
   const bool knows_any_level = std::isinf(posterior.prior.denoiser->traits().highest_level);
   const bool is_fitted = plan.method == Method::cycles && knows_any_level && !cautious;
   Annealing annealing = is_fitted ? bright_draws : choose_annealing(plan, /*cautious=*/true);
   annealing.start = bright_draws.start;
   if (!is_fitted) annealing.sweeps_per_fold = 7;
+  if (is_fitted && sources == BrightSources::on_busy_ground) {
+    annealing.cool = fitted_draws.cool;
+    annealing.hot = fitted_draws.hot;
+  }
   // Only its faint wings say how bright a saturated star is.
   if (!is_fitted || posterior.saturation.defined()) annealing.sharpest = 1000;
   return annealing;
@@ -179,14 +183,16 @@ Plan outline_plan(const Options& options, PriorKind prior) {
 }
 
 void complete_plan(Plan& plan, Options& options, const Posterior& posterior, const Survey& survey,
-                   bool has_bright_sources, const Reporter& reporter) {
+                   BrightSources sources, const Reporter& reporter) {
   require(!plan.is_langevin() || posterior.likelihood->is_gaussian(),
           "--method {} needs Gaussian noise; for few photons, saturation or outliers use sgs, spa, "
           "cycles or pnp-sgs",
           name_of(plan.method));
   const bool cautious = options.cautious || posterior.prior.kind != PriorKind::network;
-  plan.annealing = has_bright_sources ? annealing_for_bright_sources(plan, posterior, cautious)
-                                      : choose_annealing(plan, cautious);
+  const bool has_bright_sources = sources != BrightSources::none;
+  plan.annealing = has_bright_sources
+                       ? annealing_for_bright_sources(plan, posterior, sources, cautious)
+                       : choose_annealing(plan, cautious);
   choose_rho(plan, options, posterior, has_bright_sources);
   choose_lengths(plan, options, posterior, survey);
   plan.halo = choose_halo(plan, posterior, survey.deepest_hole > 0 || posterior.footprint);

@@ -78,15 +78,19 @@ Units choose_units(const Survey& survey, const NoiseModel& noise, bool shared, a
   return {per_channel(offsets, device), per_channel(scales, device)};
 }
 
-/// Whether a few pixels stand far above all the rest, as stars do.
-bool has_bright_sources(const Comm& comm, const Survey& survey, const NoiseModel& noise) {
+BrightSources find_bright_sources(const Comm& comm, const Survey& survey, const NoiseModel& noise) {
   return comm.ask_root([&] {
+    bool is_bright = false;
+    bool is_busy = false;
     for (std::size_t c = 0; c < noise.median.size(); ++c) {
       const double usual =
           finite_quantile(survey.blocks.select(1, static_cast<Index>(c)), 0.85) - noise.median[c];
-      if (survey.high[c] - noise.median[c] > 30 * std::max(usual, noise.deviation[c])) return true;
+      if (survey.high[c] - noise.median[c] > 30 * std::max(usual, noise.deviation[c]))
+        is_bright = true;
+      if (usual > 2.5 * noise.deviation[c]) is_busy = true;
     }
-    return false;
+    if (!is_bright) return BrightSources::none;
+    return is_busy ? BrightSources::on_busy_ground : BrightSources::on_empty_ground;
   });
 }
 
@@ -183,8 +187,10 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
   if (extensions.likelihood) posterior.likelihood = adapt(extensions.likelihood, posterior.units);
   posterior.prior = has_network ? Prior{.denoiser = model.denoiser}
                                 : make_gradient_prior(prior_choice, posterior, survey);
-  const bool bright = has_network && !plan.is_langevin() && posterior.optics->reach() != Size{} &&
-                      has_bright_sources(machine.comm(), survey, noise);
+  const bool deblurs = has_network && !plan.is_langevin() && posterior.optics->reach() != Size{};
+  const BrightSources sources =
+      deblurs ? find_bright_sources(machine.comm(), survey, noise) : BrightSources::none;
+  const bool bright = sources != BrightSources::none;
   if (bright)
     reporter.say(
         "The image has bright sources on a dark ground: nothing is restored far below that ground");
@@ -200,7 +206,7 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
   options.tile = geometry.longest_tile_side;
   const bool implies_caution = bright && is_cautious_if_bright && !options.cautious;
   options.cautious |= implies_caution;
-  complete_plan(plan, options, posterior, survey, bright, reporter);
+  complete_plan(plan, options, posterior, survey, sources, reporter);
   rho_follows_noise = has_network && model.denoiser->traits().takes_level_map &&
                       !plan.is_langevin() && options.rho.empty() && noise.is_uneven && !bright &&
                       posterior.likelihood->is_gaussian();

@@ -66,8 +66,9 @@ inline constexpr Annealing fitted_estimate{
     .cool = {.overshoot = 1.39, .data_variance = 0.41, .z_noise = 0.71, .data_noise = 0, .kept = -0.75, .dual = 0.1},
     .hot  = {.overshoot = 1.36, .data_variance = 0.44, .z_noise = 0.8,  .data_noise = 0, .kept = -0.86, .dual = 0.39},
     .start = 0.25, .end = 1.28, .linger = 0.1, .fewest_sweeps = 12, .averaged = 4};
-/// Stars gather their light into points only from far above their blurred peaks. With `kept` near
-/// -1, as a free fit has it, some draws grow a dark border; with more noise in z, false stars.
+/// Stars gather their light into points only from far above their blurred peaks. These gains are
+/// for an empty ground. With `kept` near -1, as a free fit has it, some draws grow a dark border;
+/// with more noise in z, false stars.
 inline constexpr Annealing bright_draws{
     .cool = {.overshoot = 1.44, .data_variance = 0.84, .z_noise = 0.94, .data_noise = 0.5, .kept = -0.19, .dual = 0.22},
     .hot  = {.overshoot = 1.17, .data_variance = 0.41, .z_noise = 0.65, .data_noise = 0.5, .kept = -0.7,  .dual = 0.6},
