@@ -28,17 +28,22 @@ Annealing choose_annealing(const Plan& plan, bool cautious) {
 
 Annealing annealing_for_bright_sources(const Plan& plan, const Posterior& posterior,
                                        BrightSources sources, bool cautious) {
+  constexpr double sharpest_of_all = 1000;
   const bool knows_any_level = std::isinf(posterior.prior.denoiser->traits().highest_level);
-  const bool is_fitted = plan.method == Method::cycles && knows_any_level && !cautious;
-  Annealing annealing = is_fitted ? bright_draws : choose_annealing(plan, /*cautious=*/true);
-  annealing.start = bright_draws.start;
-  if (!is_fitted) annealing.sweeps_per_fold = 7;
-  if (is_fitted && sources == BrightSources::on_busy_ground) {
+  if (cautious || plan.method != Method::cycles || !knows_any_level) {
+    Annealing slow = choose_annealing(plan, /*cautious=*/true);
+    slow.start = bright_draws.start;
+    slow.sweeps_per_fold = 7;
+    slow.sharpest = sharpest_of_all;
+    return slow;
+  }
+  Annealing annealing = bright_draws;
+  if (sources == BrightSources::on_busy_ground) {
     annealing.cool = fitted_draws.cool;
     annealing.hot = fitted_draws.hot;
   }
   // Only its faint wings say how bright a saturated star is.
-  if (!is_fitted || posterior.saturation.defined()) annealing.sharpest = 1000;
+  if (posterior.saturation.defined()) annealing.sharpest = sharpest_of_all;
   return annealing;
 }
 
