@@ -75,6 +75,14 @@ def test_bright_stars_gather_better_than_in_twice_the_cautious_sweeps():
     assert psnr(usual["mean"], case.truth) > psnr(cautious["mean"], case.truth) + 2
 
 
+def test_draws_leave_no_false_points_on_a_flat_background():
+    scene = np.full((1, 512, 512), 10.0)
+    scene[:, :128] += 60
+    case = observe(scene, gaussian(2.5), 1.0)
+    draws = case.restore(Path(), RAW, "--draws", 4, "--keep-draws")["draws"]
+    assert abs(draws[:, :, 128:] - 10).max() < 4
+
+
 def test_a_glint_does_not_spoil_a_photograph():
     plain, psf = photo(160), gaussian(1)
     glinting = plain.copy()

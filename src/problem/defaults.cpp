@@ -41,6 +41,7 @@ Annealing annealing_for_bright_sources(const Plan& plan, const Posterior& poster
   if (sources == BrightSources::on_busy_ground) {
     annealing.cool = fitted_draws.cool;
     annealing.hot = fitted_draws.hot;
+    annealing.noise_limit = fitted_draws.noise_limit;
   }
   // Only its faint wings say how bright a saturated star is.
   if (posterior.saturation.defined()) annealing.sharpest = sharpest_of_all;

@@ -23,6 +23,9 @@ struct Gains {
 struct Annealing {
   /// With rho near its end, and with rho over four times that.
   Gains cool, hot;
+  /// The noise added to z is cut off at this many deviations. More noise than the denoiser is told
+  /// of sharpens a draw, but its rare peaks would stay as points of light.
+  double noise_limit = infinity;
   /// The first rho in heavy noise, as a share of the range, and the last, in noise deviations.
   double start;
   double end;
@@ -59,12 +62,14 @@ inline constexpr Annealing cautious_estimate{
 
 /// These were fitted by gradient descent through whole cycles; docs/methods.md says how.
 inline constexpr Annealing fitted_draws{
-    .cool = {.overshoot = 1.44, .data_variance = 0.84, .z_noise = 1.06, .data_noise = 0.5, .kept = -0.19, .dual = 0.22},
-    .hot  = {.overshoot = 1.31, .data_variance = 0.9,  .z_noise = 1.07, .data_noise = 0.5, .kept = -0.2,  .dual = 0.53},
+    .cool = {.overshoot = 1.44, .data_variance = 0.84, .z_noise = 1.1,   .data_noise = 0.5, .kept = -0.19, .dual = 0.22},
+    .hot  = {.overshoot = 1.31, .data_variance = 0.9,  .z_noise = 1.125, .data_noise = 0.5, .kept = -0.2,  .dual = 0.53},
+    .noise_limit = 2,
     .start = 0.39, .end = 1.04, .linger = 0.65, .fewest_sweeps = 12, .fewest_if_slow = 16};
 inline constexpr Annealing fitted_estimate{
-    .cool = {.overshoot = 1.39, .data_variance = 0.41, .z_noise = 0.71, .data_noise = 0, .kept = -0.75, .dual = 0.1},
-    .hot  = {.overshoot = 1.36, .data_variance = 0.44, .z_noise = 0.8,  .data_noise = 0, .kept = -0.86, .dual = 0.39},
+    .cool = {.overshoot = 1.39, .data_variance = 0.41, .z_noise = 0.74, .data_noise = 0, .kept = -0.75, .dual = 0.1},
+    .hot  = {.overshoot = 1.36, .data_variance = 0.44, .z_noise = 0.84, .data_noise = 0, .kept = -0.86, .dual = 0.39},
+    .noise_limit = 2,
     .start = 0.25, .end = 1.28, .linger = 0.1, .fewest_sweeps = 12, .averaged = 4};
 /// Stars gather their light into points only from far above their blurred peaks. These gains are
 /// for an empty ground. With `kept` near -1, as a free fit has it, some draws grow a dark border;

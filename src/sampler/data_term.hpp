@@ -49,9 +49,11 @@ class DataTerm {
   std::optional<Split> split_;
 };
 
-/// Adds the noise that turns a minimum into a draw.
-inline void perturb(Tensor& target, const Tensor& deviation, NoiseKey key, const Box& window) {
+/// Adds the noise that turns a minimum into a draw, cut off at `limit` deviations.
+inline void perturb(Tensor& target, const Tensor& deviation, NoiseKey key, const Box& window,
+                    double limit = infinity) {
   Tensor noise = key.normal_like(target, window);
+  if (limit < infinity) noise.clamp_(-limit, limit);
   target = at::addcmul_out(noise, target, deviation, noise);
 }
 

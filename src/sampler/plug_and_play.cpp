@@ -80,8 +80,10 @@ class PlugAndPlay : public Kernel {
         data.variance =
             data.variance.clamp_min((channel_mean(rho) / plan_.annealing.sharpest).square());
       }
-      if (gains.z_noise > 0)
-        perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box);
+      if (gains.z_noise > 0) {
+        perturb(centre, gains.z_noise * rho, sweep.key(tile) / "z", window.box,
+                plan_.annealing.noise_limit);
+      }
       if (gains.data_noise > 0)
         perturb(data.target, gains.data_noise * data.variance.sqrt(), sweep.key(tile) / "data",
                 window.box);
