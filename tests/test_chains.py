@@ -88,6 +88,21 @@ def test_the_bias_of_splitting_falls_with_rho_as_the_theory_says(dense):
     assert biases[0] > 2 * biases[1] > 4 * biases[2]
 
 
+def test_over_relaxation_beats_the_monte_carlo_error_of_plain_gibbs(dense):
+    rho, draws = 0.015, 200
+    weight = 1 / (1 / WEIGHT + rho**2)
+    data = dense.h.T @ dense.h / NOISE**2
+    # A plain sweep multiplies the distance of x from its mean by this, and a draw takes two.
+    sweep = np.linalg.solve(rho**2 * data + dense.laplacian, weight / WEIGHT * dense.laplacian)
+    one, step = np.eye(len(sweep)), sweep @ sweep
+    covariance = np.linalg.inv(data + weight * dense.laplacian)
+    plain = dense.frame(np.diag(np.linalg.solve(one - step, (one + step) @ covariance))) / draws
+    options = ["--prior", f"gaussian:{WEIGHT}", "--rho", rho, "--draws", draws, "--chains", 4]
+    error = dense.restore(*options)["mean"][0] - dense.posterior(weight)[0]
+    print("gain", plain.mean() / 4 / np.mean(error**2))
+    assert np.mean(error**2) < plain.mean() / 4 / 3
+
+
 def test_cycles_find_the_gaussian_mean(dense):
     result = dense.restore("--prior", f"gaussian:{WEIGHT}", "--method", "cycles", "--draws", 200)
     shift, stretch = errors(result, *dense.posterior())

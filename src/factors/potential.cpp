@@ -7,6 +7,11 @@
 namespace tessera {
 namespace {
 
+/// Draws of a gradient are over-relaxed: this is their correlation with the value before.
+constexpr float swing = -0.8F;
+/// The share of their deviation that is then new: sqrt(1 - swing^2).
+constexpr float renewed = 0.6F;
+
 /// The two components of a site: tensors, or one site's floats.
 template <class T>
 struct Planar {
@@ -14,21 +19,23 @@ struct Planar {
 
   T dot(const Planar& other) const { return down * other.down + across * other.across; }
   T length() const { return sqrt(dot(*this)); }
-  Planar plus(const T& share, const Planar& other) const {
+  Planar plus(const auto& share, const Planar& other) const {
     return {down + share * other.down, across + share * other.across};
+  }
+  Planar toward(float share, const Planar& other) const {
+    return plus(share, other.plus(-1.F, *this));
   }
 };
 
 Planar<Tensor> components_of(const Tensor& z) { return {z.chunk(2)[0], z.chunk(2)[1]}; }
 
-/// Proposes from the Gaussian that a plane under the cone would give, which nearly always fits.
+/// Tries a `move` that keeps the Gaussian that a plane under the cone would give, which nearly
+/// always fits. The move is given that Gaussian's mean.
 template <class T>
-std::array<T, 2> metropolis_step(const Planar<T>& old, const Planar<T>& centre,
-                                 const Planar<T>& noise, const T& uniform, const T& rho,
-                                 const T& weight) {
+std::array<T, 2> metropolis_step(const auto& move, const Planar<T>& old, const Planar<T>& centre,
+                                 const T& uniform, const T& rho, const T& weight) {
   const T slope_over_centre = 1 / sqrt(centre.dot(centre) + 2 * rho * rho);
-  const Planar<T> tried =
-      centre.plus(-weight * rho * rho * slope_over_centre, centre).plus(rho, noise);
+  const Planar<T> tried = move(centre.plus(-weight * rho * rho * slope_over_centre, centre));
   const T gain =
       slope_over_centre * (centre.dot(tried) - centre.dot(old)) + old.length() - tried.length();
   const auto accepted = logarithm(uniform) < weight * gain;
@@ -66,8 +73,13 @@ class TotalVariation : public Potential {
   }
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
     const auto formula = [](const auto& z0, const auto& z1, const auto& c0, const auto& c1,
-                            const auto& n0, const auto& n1, const auto&... rest) {
-      return metropolis_step(Planar{z0, z1}, Planar{c0, c1}, Planar{n0, n1}, rest...);
+                            const auto& n0, const auto& n1, const auto& uniform, const auto& rho,
+                            const auto& weight) {
+      const Planar old{z0, z1};
+      const auto move = [&](const auto& mean) {
+        return mean.toward(swing, old).plus(renewed * rho, {n0, n1});
+      };
+      return metropolis_step(move, old, Planar{c0, c1}, uniform, rho, weight);
     };
     const Planar old = components_of(z);
     const Planar centre = components_of(tether.centre);
@@ -75,6 +87,19 @@ class TotalVariation : public Potential {
     return fused(formula, old.down, old.across, centre.down, centre.across, noise.down,
                  noise.across, (key / "accept").uniform_like(old.down, box), of_sites(tether.rho),
                  weight_);
+  }
+  Tensor reflect(const Tensor& z, const Tether& tether, NoiseKey key,
+                 const Box& box) const override {
+    const auto formula = [](const auto& z0, const auto& z1, const auto& c0, const auto& c1,
+                            const auto&... rest) {
+      const Planar old{z0, z1};
+      const auto move = [&](const auto& mean) { return mean.toward(-1, old); };
+      return metropolis_step(move, old, Planar{c0, c1}, rest...);
+    };
+    const Planar old = components_of(z);
+    const Planar centre = components_of(tether.centre);
+    return fused(formula, old.down, old.across, centre.down, centre.across,
+                 key.uniform_like(old.down, box), of_sites(tether.rho), weight_);
   }
 
  private:
@@ -95,7 +120,12 @@ class Smoothness : public Potential {
     return tether.centre / (1 + weight_ * tether.rho.square());
   }
   Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
-    return prox(tether).addcmul_((weight_ + tether.rho.pow(-2)).rsqrt(), key.normal_like(z, box));
+    const Tensor deviation = renewed * (weight_ + tether.rho.pow(-2)).rsqrt();
+    return prox(tether).lerp_(z, swing).addcmul_(deviation, key.normal_like(z, box));
+  }
+  Tensor reflect(const Tensor& z, const Tether& tether, NoiseKey /*key*/,
+                 const Box& /*box*/) const override {
+    return prox(tether).lerp_(z, -1);
   }
 
  private:
@@ -148,11 +178,21 @@ Tensor Potential::prox(const Tether& /*tether*/) const {
   throw std::logic_error("this potential has no prox");
 }
 
+Tensor Potential::log_density(const Tensor& z, const Tether& tether) const {
+  return -energy(z) - sum_components(((z - tether.centre) / tether.rho).square()) / 2;
+}
+
+Tensor Potential::reflect(const Tensor& z, const Tether& tether, NoiseKey key,
+                          const Box& box) const {
+  constexpr double farthest = 3;  // In units of rho. Slopes near a wall are not bounded.
+  const Tensor pull = (tether.rho * gradient(tether.centre)).clamp_(-farthest, farthest);
+  const Tensor mirrored = tether.centre.addcmul(tether.rho, pull, -1).lerp_(z, -1);
+  const Tensor odds = log_density(mirrored, tether) - log_density(z, tether);
+  return at::where(to_components(key.uniform_like(odds, box).log() < odds), mirrored, z);
+}
+
 Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const {
   constexpr std::array lengths{0.25, 1.0, 3.0};  // In units of rho.
-  const auto log_density = [&](const Tensor& at) {
-    return -energy(at) - sum_components(((at - tether.centre) / tether.rho).square()) / 2;
-  };
   const auto slope_at = [&](const Tensor& at) {
     return -gradient(at) * tether.rho - (at - tether.centre) / tether.rho;
   };
@@ -161,7 +201,7 @@ Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, cons
     return (slope * (length / 2)).tanh_().mul_(std::min(1.0, 1 / length));
   };
   const auto weigh = [&](const Tensor& at, const Tensor& noise, double length) {
-    return log_density(at) + sum_components(noise.square()) / 2 +
+    return log_density(at, tether) + sum_components(noise.square()) / 2 +
            static_cast<double>(components()) * std::log(length);
   };
   const auto try_from = [&](const Tensor& from, const Tensor& slope, double length,

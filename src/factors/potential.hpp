@@ -25,10 +25,16 @@ class Potential {
   /// A step from `z` that keeps the tethered density. Unless a potential knows better, it is
   /// multiple-try Metropolis on Langevin proposals of several lengths, which can cross modes.
   virtual Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const;
+  /// Another such step, to the mirror image of `z` across the density's middle if Metropolis's rule
+  /// allows. It is cheap and goes far, but only draws change how far from the middle z lies.
+  virtual Tensor reflect(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const;
 
  protected:
   Tensor sum_components(const Tensor& z) const { return z.unflatten(0, {components(), -1}).sum(0); }
   Tensor to_components(const Tensor& sites) const { return sites.repeat({components(), 1, 1}); }
+
+ private:
+  Tensor log_density(const Tensor& z, const Tether& tether) const;
 };
 
 using PotentialPointer = std::shared_ptr<const Potential>;

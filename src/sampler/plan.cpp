@@ -9,7 +9,8 @@ Step Plan::step(Index sweep) const {
     return sweeps > 1 ? annealing.cooled(std::min(1.0, ratio(done, sweeps - 1))) : 1;
   };
   if (!is_chain()) return {sweep, cooled(sweep), cooled(sweep + 1), false, sweep + 1 == sweeps};
-  if (sweep < burn_in) return {sweep, cooled(sweep), cooled(sweep + 1), true, false};
+  const bool reflects = is_over_relaxed && sweep % 2 == 1;
+  if (sweep < burn_in) return {sweep, cooled(sweep), cooled(sweep + 1), true, false, reflects};
 
   // After burn-in come `reanneal` sweeps at the final rho, then an annealing, and so on.
   Index settled = sweep - burn_in;
@@ -18,7 +19,7 @@ Step Plan::step(Index sweep) const {
     if (annealed >= 0) return {sweep, cooled(annealed), cooled(annealed + 1), true, false};
     settled -= settled / (reanneal + sweeps) * sweeps;
   }
-  return {sweep, 1, 1, false, (settled + 1) % thin == 0};
+  return {sweep, 1, 1, false, (settled + 1) % thin == 0, reflects};
 }
 
 Gains Plan::gains(double cooled) const {

@@ -33,6 +33,7 @@ void Split::update(const Sweep& sweep) {
     const Tether tether{plus_u(image), x_rho(rho)};
     const Tensor before = sweep.sweep > 0 ? plus_u(target_[tile]) : start.defined() ? start : image;
     const Tensor z = method == Method::admm ? potential->prox(tether)
+                     : sweep.reflects       ? potential->reflect(before, tether, key, tile.core)
                                             : potential->draw(before, tether, key, tile.core);
     if (method == Method::admm) {
       u_.set(tile, tether.centre - z);

@@ -68,6 +68,11 @@ class SplitGibbs : public Kernel {
                           x_, rho);
   }
 
+  /// The correlation of the new x with the old, given the other variables.
+  double swing_in(const Step& step) const {
+    return step.reflects ? -1 : plan_.is_over_relaxed ? -0.4 : 0;
+  }
+
   void x_step(Sweep& sweep, const Tile& tile) {
     const PhaseTimer timer(Phase::x_step);
     const Window window = data_.window(tile);
@@ -82,13 +87,18 @@ class SplitGibbs : public Kernel {
       terms.push_back({gradient_.get(), weight,
                        at::zeros_like(weight).expand({-1, start.size(1), start.size(2)})});
     }
-    if (plan_.is_chain()) {
+    const double swing = swing_in(sweep);
+    if (plan_.is_chain() && !sweep.reflects) {
+      // With the swing, this much noise leaves x its whole variance.
+      const double share = std::sqrt((1 + swing) / (1 - swing));
       Dice dice(sweep.key(tile) / "x");
-      perturb(data.target, data.variance.sqrt(), dice.key(), window.box);
-      for (auto& term : terms) perturb(term.target, term.weight.rsqrt(), dice.key(), window.box);
+      perturb(data.target, share * data.variance.sqrt(), dice.key(), window.box);
+      for (auto& term : terms)
+        perturb(term.target, share * term.weight.rsqrt(), dice.key(), window.box);
     }
     const auto [x, model] = solver_.solve(start, terms, data, window);
-    next_.set(tile, crop(x, window.box, tile.core));
+    const Tensor core = crop(x, window.box, tile.core);
+    next_.set(tile, swing == 0 ? core : core.lerp_(crop(start, window.box, tile.core), swing));
     sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
   }
 

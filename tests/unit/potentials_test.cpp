@@ -13,12 +13,14 @@ Tensor everywhere(const std::vector<double>& components) {
   return constant(components).repeat({1, side, side});
 }
 
-/// Every pixel is a chain of its own.
+/// Every pixel is a chain of its own. Each step is a draw and then a reflection.
 Tensor run_chains(const Potential& potential, const std::vector<double>& start,
                   const Tether& tether, Index steps) {
   Tensor z = everywhere(start);
-  for (Index step = 0; step < steps; ++step)
+  for (Index step = 0; step < steps; ++step) {
     z = potential.draw(z, tether, NoiseKey(1) / step, Box::of({side, side}));
+    z = potential.reflect(z, tether, NoiseKey(2) / step, Box::of({side, side}));
+  }
   return z.to(at::kCPU, at::kDouble);
 }
 
@@ -63,7 +65,7 @@ TEST(MultipleTryMala, CrossesTheModesOfAMixture) {
 
 TEST(TotalVariation, DrawsMatchQuadrature) {
   const Tensor draws = run_chains(*make_total_variation(constant({2})), {3, 3},
-                                  {everywhere({0.4, -0.2}), constant({0.5})}, 20);
+                                  {everywhere({0.4, -0.2}), constant({0.5})}, 40);
   const Tensor grid = at::linspace(-3, 3, 601, at::kDouble);
   const Tensor joint = (-2 * at::hypot(grid.unsqueeze(1), grid)).exp() *
                        at::outer(bell(grid, 0.4, 0.5), bell(grid, -0.2, 0.5));
@@ -78,9 +80,27 @@ TEST(TotalVariation, GivesTheSameFusedAndOnWholeTensors) {
     const Tensor z = random_image(4, box, 0).to(type);
     const Tether tether{random_image(4, box, 1).to(type), constant({0.5, 1, 0.5, 1})};
     return at::cat({potential->energy(z), potential->gradient(z), potential->prox(tether),
-                    potential->draw(z, tether, NoiseKey(0), box)});
+                    potential->draw(z, tether, NoiseKey(0), box),
+                    potential->reflect(z, tether, NoiseKey(0), box)});
   };
   EXPECT_LT(largest_difference(results(at::kFloat), results(at::kDouble)), 1e-5);
+}
+
+TEST(Smoothness, DrawsMatchQuadrature) {
+  const Tensor draws = run_chains(*make_smoothness(constant({4})), {3, 3},
+                                  {everywhere({0.4, -0.2}), constant({0.7})}, 40);
+  const Tensor grid = at::linspace(-3, 3, 601, at::kDouble);
+  expect_moments(draws, grid, bell(grid, 0, 0.5) * bell(grid, 0.4, 0.7));
+}
+
+TEST(LowerBound, ReflectsUnlessThatCrossesTheBound) {
+  const auto reflected = [](double z) {
+    const Tether tether{everywhere({1}), constant({1})};
+    return make_lower_bound(constant({0}))
+        ->reflect(everywhere({z}), tether, NoiseKey(0), Box::of({side, side}));
+  };
+  EXPECT_EQ(largest_difference(reflected(1.75), everywhere({0.25})), 0);
+  EXPECT_EQ(largest_difference(reflected(2.25), everywhere({2.25})), 0);
 }
 
 TEST(LowerBound, DrawsMatchQuadrature) {
