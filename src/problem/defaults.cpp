@@ -120,7 +120,7 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
     plan.reverse_steps = std::max<Index>(1, options.reverse_steps.value_or(1));
   if (!plan.is_chain()) return;
 
-  // Thinning that makes a draw cost about the same share of the mixing time in every method.
+  // Methods that mix more slowly thin more.
   const bool exact_draws = plan.rho.front() == 0;
   const std::map<Method, Index> thinning{{Method::pnp_sgs, has_network ? 1 : 3},
                                          {Method::sgs, exact_draws ? 1 : 2},

@@ -178,15 +178,13 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
   if (has_network && !model.denoiser)
     model =
         load_network(machine, options, looks_like_colour(machine.comm(), survey, noise.deviation));
-  const bool colour =
-      has_network && model.denoiser->traits().channels == 3 && posterior.channels() == 3;
-  posterior.units = choose_units(survey, noise, colour, machine.device());
+  posterior.prior.denoiser = model.denoiser;
+  posterior.units = choose_units(survey, noise, posterior.is_colour(), machine.device());
 
   take_saturation(options, input.info().metadata, posterior, reporter);
   set_likelihood(posterior, noise, survey, options);
   if (extensions.likelihood) posterior.likelihood = adapt(extensions.likelihood, posterior.units);
-  posterior.prior = has_network ? Prior{.denoiser = model.denoiser}
-                                : make_gradient_prior(prior_choice, posterior, survey);
+  if (!has_network) posterior.prior = make_gradient_prior(prior_choice, posterior, survey);
   const bool deblurs = has_network && !plan.is_langevin() && posterior.optics->reach() != Size{};
   const BrightSources sources =
       deblurs ? find_bright_sources(machine.comm(), survey, noise) : BrightSources::none;

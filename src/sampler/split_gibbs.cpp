@@ -68,9 +68,10 @@ class SplitGibbs : public Kernel {
                           x_, rho);
   }
 
-  /// The correlation of the new x with the old, given the other variables.
+  /// The correlation of the new x with the old, given the other variables. The start may lie very
+  /// far out, so the first sweep forgets it.
   double swing_in(const Step& step) const {
-    return step.reflects ? -1 : plan_.is_over_relaxed ? -0.4 : 0;
+    return step.reflects ? -1 : plan_.is_over_relaxed && step.sweep > 0 ? -0.4 : 0;
   }
 
   void x_step(Sweep& sweep, const Tile& tile) {
