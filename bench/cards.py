@@ -1,4 +1,4 @@
-"""A sweep with total variation beside an iteration of CARDS: its time on one core, and its worth."""
+"""A sweep with total variation beside an iteration of CARDS: its time, and how far it mixes."""
 
 import argparse
 import json
@@ -115,7 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="of maxime-bouton/cards, version 1.0")
     parser.add_argument("python", type=Path, help="one with what CARDS needs")
-    parser.add_argument("--mixing", action="store_true", help="compare worth, and not time")
+    parser.add_argument("--mixing", action="store_true", help="compare mixing, and not time")
     arguments = parser.parse_args()
     compare = compare_mixing if arguments.mixing else compare_times
     with tempfile.TemporaryDirectory() as name:
