@@ -89,13 +89,6 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
       std::min(highest, std::max(share * plan.annealing.start, std::ranges::max(plan.rho)));
 }
 
-/// Whether x is drawn in turns with other variables, under a prior that has an energy.
-bool has_splits(const Plan& plan, const Posterior& posterior) {
-  if (plan.method != Method::sgs && plan.method != Method::spa) return false;
-  return plan.rho.front() > 0 || posterior.prior.lower_bound.defined() ||
-         !posterior.likelihood->is_gaussian();
-}
-
 /// Gaps fill in from their rims. Readings that are full or very noisy make gaps too, and so may an
 /// operator that varies. A wide blur is as slow to undo.
 bool settles_slowly(const Posterior& posterior, const Survey& survey) {
@@ -208,7 +201,6 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior, con
                        : choose_annealing(plan, cautious);
   choose_rho(plan, options, posterior, has_bright_sources);
   choose_lengths(plan, options, posterior, survey);
-  plan.is_over_relaxed = has_splits(plan, posterior);
   plan.halo = choose_halo(plan, posterior, survey.deepest_hole > 0 || posterior.footprint);
 
   const auto settle = [&](const char* name, std::optional<Index>& option, bool applies,

@@ -13,6 +13,8 @@ struct Sweep : Step {
   std::vector<bool> is_active;
   /// Kernels put each tile's sum of squared residuals and its number of readings here.
   std::vector<Tensor> misfits;
+  /// A kernel sets this to send each variable to its mirror image across its conditional mean.
+  bool reflects = false;
 
   NoiseKey key(const Tile& tile) const { return keys[tile.layer] / sweep; }
   /// Collective: for_each_tile on the active tiles.

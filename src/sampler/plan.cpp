@@ -9,8 +9,7 @@ Step Plan::step(Index sweep) const {
     return sweeps > 1 ? annealing.cooled(std::min(1.0, ratio(done, sweeps - 1))) : 1;
   };
   if (!is_chain()) return {sweep, cooled(sweep), cooled(sweep + 1), false, sweep + 1 == sweeps};
-  const bool reflects = is_over_relaxed && sweep % 2 == 1;
-  if (sweep < burn_in) return {sweep, cooled(sweep), cooled(sweep + 1), true, false, reflects};
+  if (sweep < burn_in) return {sweep, cooled(sweep), cooled(sweep + 1), true, false};
 
   // After burn-in come `reanneal` sweeps at the final rho, then an annealing, and so on.
   Index settled = sweep - burn_in;
@@ -19,7 +18,7 @@ Step Plan::step(Index sweep) const {
     if (annealed >= 0) return {sweep, cooled(annealed), cooled(annealed + 1), true, false};
     settled -= settled / (reanneal + sweeps) * sweeps;
   }
-  return {sweep, 1, 1, false, (settled + 1) % thin == 0, reflects};
+  return {sweep, 1, 1, false, (settled + 1) % thin == 0};
 }
 
 Gains Plan::gains(double cooled) const {

@@ -28,8 +28,6 @@ struct Step {
   double cooled_next = 1;
   bool is_burn_in = false;
   bool gives_draw = false;
-  /// Whether each variable goes to its mirror image across its conditional mean, and is not drawn.
-  bool reflects = false;
 };
 
 /// How to sample, with nothing left automatic. Lengths are in the sampler's units.
@@ -49,9 +47,6 @@ struct Plan {
   Index thin = 1;
   /// A chain anneals again after this many sweeps; never if 0.
   Index reanneal = 0;
-  /// Every other sweep of an over-relaxed chain reflects, and the rest overshoot. Where variables
-  /// are tied closely, the chain then keeps its direction, and does not wander.
-  bool is_over_relaxed = false;
   /// Network calls in a z-step whose draw is kept, or in any z-step of a chain.
   Index reverse_steps = 1;
   bool wavelet_start = false;

@@ -30,6 +30,7 @@ class SplitGibbs : public Kernel {
 
   void advance(Sweep& sweep) override {
     if (sweep.sweep == 0) data_.start(sweep, x_);
+    sweep.reflects = is_over_relaxed() && sweep.sweep % 2 == 1;
     data_.update(sweep);
     std::vector<Windows*> inputs{&x_windows_};
     for (auto& [split, rho] : factors_) {
@@ -68,10 +69,16 @@ class SplitGibbs : public Kernel {
                           x_, rho);
   }
 
+  /// Then every other sweep reflects, and the rest overshoot. Where variables are tied closely, the
+  /// chain keeps its direction, and does not wander. With no split, its draws are independent.
+  bool is_over_relaxed() const {
+    return plan_.is_chain() && (!factors_.empty() || data_.is_split());
+  }
+
   /// The correlation of the new x with the old, given the other variables. The start may lie very
   /// far out, so the first sweep forgets it.
-  double swing_in(const Step& step) const {
-    return step.reflects ? -1 : plan_.is_over_relaxed && step.sweep > 0 ? -0.4 : 0;
+  double swing_in(const Sweep& sweep) const {
+    return sweep.reflects ? -1 : is_over_relaxed() && sweep.sweep > 0 ? -0.4 : 0;
   }
 
   void x_step(Sweep& sweep, const Tile& tile) {
