@@ -7,7 +7,7 @@ import arviz
 import numpy as np
 import pytest
 import xarray
-from common import Case, observe
+from common import Case, gaussian, observe
 from conftest import photo, restore
 from scipy.optimize import minimize
 from scipy.signal import convolve2d
@@ -139,6 +139,34 @@ def test_a_poisson_chain_matches_the_gamma_posterior():
     )
     for count in (0, 1, 4, 12):
         assert result["mean"][0][counts == count].mean() == pytest.approx(count + 1, rel=0.12)
+
+
+@pytest.mark.parametrize(
+    ("noise", "flux", "options"),
+    [
+        (1, 1e6, "--prior tv --nonnegative"),
+        (1, 1e4, "--prior tv --nonnegative --method spa --burn-in 200"),
+        (1, 1e4, "--prior gaussian --nonnegative --tile 16"),
+        (None, 1e5, "--prior tv"),
+    ],
+)
+def test_a_bound_gathers_stars_and_adds_little_to_their_ground(noise, flux, options):
+    """The prior is nearly flat here. With it, the exact posterior lifts the ground by about one
+    deviation, or one photon."""
+    scene = np.zeros((1, 44, 44))
+    scene[0, [14, 22, 29], [15, 28, 17]] = flux * np.array([1, 0.5, 0.2])
+    case = observe(scene, gaussian(1), noise, margin=6)
+    mean = case.restore(Path(), *options.split(), "--draws", 30)["mean"]
+    stars = case.truth > 0
+    np.testing.assert_allclose(mean[stars], case.truth[stars], rtol=0.04)
+    assert 0.3 < np.median(mean) < 1.5
+
+
+def test_myula_keeps_a_dark_ground_near_the_bound():
+    scene = np.pad(np.full((1, 8, 8), 500.0), [(0, 0), (18, 18), (18, 18)])
+    case = observe(scene, gaussian(1), 1, margin=6)
+    result = case.restore(Path(), "--prior", "tv", "--nonnegative", "--method", "myula")
+    assert np.median(result["mean"]) < 2
 
 
 def test_diagnostics_agree_with_arviz():

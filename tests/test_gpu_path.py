@@ -64,6 +64,7 @@ def total(quantity):
         f"grey.npy {CHAIN} --prior tv --noise 0.02",
         f"counts.npy {CHAIN} --prior tv --method spa --gain 1",
         f"hole.npy {CHAIN} --prior tv --method mala",
+        f"grey.npy {CHAIN} --prior tv --noise 0.002 --nonnegative",
         f"colour.npy {CHAIN} --prior gaussian --nonnegative",
     ],
 )

@@ -242,6 +242,18 @@ def test_a_released_checkpoint_with_a_bright_source_ends_as_it_began(version, as
     np.testing.assert_allclose(resumed["mean"], unbroken["mean"], atol=0.2)
 
 
+def test_a_released_checkpoint_keeps_its_burn_in():
+    """It was stopped after one sweep."""
+    released = Path(__file__).parent / "released/checkpoint-3-bounded.h5"
+    Path("out.h5.checkpoint").write_bytes(released.read_bytes())
+    np.save("in.npy", np.arange(120, dtype="f4").reshape(10, 12))
+    options = ["--noise", 2, "--prior", "gaussian:0.1", "--nonnegative", "--draws", 50]
+    assert "Resuming" in tessera("restore", "in.npy", "-o", "out.h5", *options)
+    resumed, fresh = read_result("out.h5"), restore("in.npy", *options, output="fresh.h5")
+    assert (len(resumed["trace"]), len(fresh["trace"])) == (10 + 50, 100 + 50)
+    np.testing.assert_allclose(resumed["mean"], fresh["mean"], atol=1)
+
+
 def test_cycles_stop_at_a_monte_carlo_error_whatever_came_before():
     image = 1000 * observe(photo(104), gaussian(1)).observed
     options = ["--psf", "gaussian:1", "--noise", 20, "--sweeps", 2]

@@ -132,26 +132,6 @@ class Smoothness : public Potential {
   Tensor weight_;
 };
 
-class LowerBound : public Potential {
- public:
-  explicit LowerBound(Tensor least) : least_(std::move(least)) {}
-
-  Tensor energy(const Tensor& z) const override {
-    return at::zeros_like(z).masked_fill_(z < least_, infinity);
-  }
-  Tensor gradient(const Tensor& z) const override { return at::zeros_like(z); }
-  Tensor prox(const Tether& tether) const override { return at::maximum(tether.centre, least_); }
-  Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const override {
-    const Tensor room = ((tether.centre - least_) / tether.rho).to(at::kDouble).clamp_min(-30);
-    const Tensor below =
-        at::special_ndtri(key.uniform_like(z, box) * at::special_log_ndtr(room).exp());
-    return least_ + tether.rho * (room - below).to(at::kFloat);
-  }
-
- private:
-  Tensor least_;
-};
-
 class Misfit : public Potential {
  public:
   Misfit(LikelihoodPointer likelihood, Readings readings)
@@ -244,9 +224,6 @@ PotentialPointer make_total_variation(const Tensor& weight) {
 }
 PotentialPointer make_smoothness(const Tensor& weight) {
   return std::make_shared<Smoothness>(weight);
-}
-PotentialPointer make_lower_bound(const Tensor& least) {
-  return std::make_shared<LowerBound>(least);
 }
 PotentialPointer make_misfit(LikelihoodPointer likelihood, Readings readings) {
   return std::make_shared<Misfit>(std::move(likelihood), std::move(readings));

@@ -28,6 +28,8 @@ class Potential {
   /// Another such step, to the mirror image of `z` across the density's middle if Metropolis's rule
   /// allows. It is cheap and goes far, but only draws change how far from the middle z lies.
   virtual Tensor reflect(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const;
+  /// The inverse of the variance with which the centre is tied to `z`.
+  virtual Tensor tie_weight(const Tensor& /*z*/, const Tensor& rho) const { return rho.pow(-2); }
 
  protected:
   Tensor sum_components(const Tensor& z) const { return z.unflatten(0, {components(), -1}).sum(0); }
@@ -42,8 +44,6 @@ using PotentialPointer = std::shared_ptr<const Potential>;
 /// weight * |z| and weight / 2 * |z|^2 for a gradient z, with one weight for each channel.
 PotentialPointer make_total_variation(const Tensor& weight);
 PotentialPointer make_smoothness(const Tensor& weight);
-/// Forbids values below `least`.
-PotentialPointer make_lower_bound(const Tensor& least);
 /// The energy of a model for these readings; nothing where they are lost.
 PotentialPointer make_misfit(LikelihoodPointer likelihood, Readings readings);
 

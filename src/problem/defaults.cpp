@@ -89,6 +89,29 @@ void choose_rho(Plan& plan, const Options& options, const Posterior& posterior,
       std::min(highest, std::max(share * plan.annealing.start, std::ranges::max(plan.rho)));
 }
 
+/// Draws are cut off at a lower bound, so a wider tie would add flux to a ground that lies near it.
+Tensor widest_tie_to_bound(const Posterior& posterior, const Survey& survey) {
+  const Tensor darkest = per_channel(survey.least, posterior.noise.device());
+  const Tensor clearance = posterior.units.to_standard(darkest) - posterior.prior.lower_bound;
+  return 2 * posterior.noise + clearance.relu() / 8;
+}
+
+void choose_bound(Plan& plan, const Posterior& posterior, const Survey& survey) {
+  const Prior& prior = posterior.prior;
+  if (plan.denoises || !prior.lower_bound.defined()) return;
+  const Tensor wanted = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device())
+                                             : 0.3 * prior.weight.rsqrt();
+  const Tensor widest = widest_tie_to_bound(posterior, survey);
+  // A narrow tie would hold bright pixels back, unless it tapers. An even one is kept only where it
+  // lets the x-step be solved in one pass.
+  plan.bound_tapers = (plan.method == Method::sgs || plan.method == Method::spa) &&
+                      (any_true(wanted > widest) || !posterior.is_even());
+  plan.bound_rho =
+      to_vector(plan.method == Method::admm
+                    ? wanted
+                    : at::minimum(wanted, plan.bound_tapers ? posterior.noise : widest));
+}
+
 /// Gaps fill in from their rims. Readings that are full or very noisy make gaps too, and so may an
 /// operator that varies. A wide blur is as slow to undo.
 bool settles_slowly(const Posterior& posterior, const Survey& survey) {
@@ -114,9 +137,11 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   if (!plan.is_chain()) return;
 
   // Methods that mix more slowly thin more.
-  const bool exact_draws = plan.rho.front() == 0;
+  const bool splits_prior = plan.rho.front() > 0;
+  const bool splits_nothing =
+      !splits_prior && plan.bound_rho.empty() && posterior.likelihood->is_gaussian();
   const std::map<Method, Index> thinning{{Method::pnp_sgs, has_network ? 1 : 3},
-                                         {Method::sgs, exact_draws ? 1 : 2},
+                                         {Method::sgs, splits_prior ? 2 : 1},
                                          {Method::spa, 4},
                                          {Method::ula, 5},
                                          {Method::myula, 8},
@@ -124,8 +149,8 @@ void choose_lengths(Plan& plan, const Options& options, const Posterior& posteri
   plan.thin = options.thin.value_or(thinning.at(plan.method));
   plan.burn_in =
       options.burn_in.value_or(plan.method == Method::pnp_sgs && has_network ? plan.sweeps
-                               : exact_draws ? 10
-                                             : 100 * thinning.at(plan.method));
+                               : splits_nothing ? 10
+                                                : 100 * thinning.at(plan.method));
   if (plan.method != Method::pnp_sgs) return;
   plan.sweeps = std::clamp<Index>(plan.sweeps, 1, std::max<Index>(1, plan.burn_in));
   plan.reverse_steps = std::max<Index>(1, options.reverse_steps.value_or(has_network ? 3 : 8));
@@ -200,6 +225,7 @@ void complete_plan(Plan& plan, Options& options, const Posterior& posterior, con
                        ? annealing_for_bright_sources(plan, posterior, sources, cautious)
                        : choose_annealing(plan, cautious);
   choose_rho(plan, options, posterior, has_bright_sources);
+  choose_bound(plan, posterior, survey);
   choose_lengths(plan, options, posterior, survey);
   plan.halo = choose_halo(plan, posterior, survey.deepest_hole > 0 || posterior.footprint);
 

@@ -46,6 +46,10 @@ Options with_saved_choices(Options options, const Checkpoint& checkpoint) {
   constexpr Index fewest_until_0_6 = 16;
   if (!options.sweeps && checkpoint.saved<Index>("/identity/sweeps") == fewest_until_0_6)
     options.sweeps = fewest_until_0_6;
+  constexpr Index unsplit_until_0_10 = 10;
+  if (!options.burn_in && PriorChoice(options.prior).kind == PriorKind::gaussian &&
+      checkpoint.saved<Index>("/identity/burn-in") == unsplit_until_0_10)
+    options.burn_in = unsplit_until_0_10;
   options.cautious = checkpoint.saved<bool>("/implied/cautious").value_or(options.cautious);
   return options;
 }

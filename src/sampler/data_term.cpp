@@ -34,7 +34,7 @@ DataTerm::DataTerm(const Posterior& posterior, const Plan& plan, const Field& x)
     });
   }
   if (!is_chain_ || likelihood.is_gaussian()) return;
-  const auto on = [this](const Tile& tile) {
+  const auto on = [this](const Step&, const Tile& tile) {
     const Readings core = cropped(readings_.all(tile), readings_.box(tile), tile.core);
     const Tensor rho = split_rho(core);
     return Split::Local{make_misfit(posterior_.likelihood, core), rho, core.value + rho};

@@ -39,6 +39,7 @@ class Langevin : public Kernel {
         plan_(widened(plan, posterior)),
         layout_(layout),
         rho_(per_channel(plan.rho, layout.machine().device())),
+        bound_rho_(per_channel(plan.bound_rho, rho_.device())),
         blocks_(*posterior.optics),
         gradient_(make_gradient(layout.tiling().domain())),
         x_(layout, posterior.channels()),
@@ -111,7 +112,7 @@ class Langevin : public Kernel {
                            : 8 * (prior.kind == PriorKind::gaussian ? prior.weight : stiffness);
     return per_channel(heaviest, rho_.device()) /
                square(static_cast<double>(posterior_.optics->stride())) +
-           own + (prior.lower_bound.defined() ? stiffness : 0 * stiffness);
+           own + (prior.lower_bound.defined() ? bound_rho_.pow(-2) : 0 * stiffness);
   }
 
   Point evaluate(const Tensor& x, const Readings& readings, const Box& window) const {
@@ -121,7 +122,8 @@ class Langevin : public Kernel {
     Point point{.x = x, .model = optics.apply(x, window)};
     point.slope =
         optics.adjoint(readings.seen * likelihood.gradient(readings, point.model), window);
-    if (prior.lower_bound.defined()) point.slope -= (prior.lower_bound - x).relu_() / rho_.square();
+    if (prior.lower_bound.defined())
+      point.slope -= (prior.lower_bound - x).relu_() / bound_rho_.square();
     if (denoiser_) return point;
 
     const Tensor differences = gradient_->apply(x, window);
@@ -185,6 +187,7 @@ class Langevin : public Kernel {
   Plan plan_;
   const Layout& layout_;
   Tensor rho_;
+  Tensor bound_rho_;
   Blocks blocks_;
   OperatorPointer gradient_;
   Field x_;

@@ -26,6 +26,13 @@ Gains Plan::gains(double cooled) const {
   return annealing.at(std::pow(first_rho / std::ranges::min(rho), 1 - cooled));
 }
 
+double Plan::bound_slack(const Step& step) const {
+  constexpr double at_first = 50;
+  constexpr double share_of_burn_in = 0.7;
+  if (!bound_tapers || !step.is_burn_in) return 1;
+  return std::pow(at_first, std::max(0.0, 1 - ratio(step.sweep, burn_in) / share_of_burn_in));
+}
+
 Index Plan::calls() const {
   Index sum = 0;
   for (Index sweep = 0; sweep < length(); ++sweep) sum += calls(step(sweep));

@@ -56,6 +56,10 @@ struct Plan {
   double first_rho = 0;
   /// For each channel. Zeros mean that a Gaussian prior is not split.
   std::vector<double> rho;
+  /// Of the tie to a lower bound, where the prior has an energy.
+  std::vector<double> bound_rho;
+  /// Whether that tie narrows toward the bound.
+  bool bound_tapers = false;
   Index halo = 0;
 
   /// Whether draws follow one another. If not, each starts afresh.
@@ -67,6 +71,8 @@ struct Plan {
   Step step(Index sweep) const;
   /// Those of the exact step once a chain has cooled.
   Gains gains(double cooled) const;
+  /// The factor on bound_rho. A tapering tie starts loose, so that stars gather during burn-in.
+  double bound_slack(const Step& step) const;
   /// The rungs of a z-step's reverse diffusion, and how many of them it takes.
   Index rungs(const Step& step) const {
     return step.gives_draw || (is_chain() && step.cooled == 1) ? reverse_steps : 1;

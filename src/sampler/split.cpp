@@ -26,7 +26,7 @@ void Split::update(const Sweep& sweep) {
   sweep.for_each(target_.layout(), {&x_}, [&](const Tile& tile) {
     const Box& window = x_.box(tile.slot);
     const Tensor image = crop(op().apply(x_[tile.slot], window), window, tile.core);
-    const auto [potential, rho, start] = definition_.on(tile);
+    const auto [potential, rho, start] = definition_.on(sweep, tile);
     const NoiseKey key = sweep.key(tile) / definition_.name;
     const Method method = definition_.method;
     const auto plus_u = [&](const Tensor& value) { return has_u() ? value + u_[tile] : value; };
@@ -43,6 +43,12 @@ void Split::update(const Sweep& sweep) {
     }
     target_.set(tile, has_u() ? z - u_[tile] : z);
   });
+}
+
+Quadratic Split::tie(const Step& step, const Tile& tile) const {
+  const Local local = definition_.on(step, tile);
+  const Tensor target = targets_[tile.slot];
+  return {&op(), local.potential->tie_weight(target, x_rho(local.rho)), target};
 }
 
 void Split::add_to(State& state) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/kernel.hpp"
+#include "solver/quadratic.hpp"
 
 namespace tessera {
 
@@ -18,7 +19,7 @@ class Split {
     OperatorPointer op;
     Index channels;
     /// The factor on a tile's core. With spa, rho is that of the whole tie.
-    std::function<Local(const Tile&)> on;
+    std::function<Local(const Step&, const Tile&)> on;
     /// The windows in which the x-step reads it.
     Windows::Shape shape;
     Method method;
@@ -35,10 +36,12 @@ class Split {
   const Operator& op() const { return *definition_.op; }
   void add_to(State& state);
 
-  /// The deviation with which the x-step ties D x to its target, given the whole tie's.
-  Tensor x_rho(const Tensor& rho) const;
+  /// The tie as the x-step sees it. Only for a factor that is the same on every tile.
+  Quadratic tie(const Step& step, const Tile& tile) const;
 
  private:
+  /// The deviation with which the x-step ties D x to its target, given the whole tie's.
+  Tensor x_rho(const Tensor& rho) const;
   bool has_u() const { return definition_.method != Method::sgs; }
 
   Definition definition_;

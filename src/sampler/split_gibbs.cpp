@@ -1,6 +1,7 @@
 #include <list>
 
 #include "base/timings.hpp"
+#include "factors/bounds.hpp"
 #include "sampler/data_term.hpp"
 
 namespace tessera {
@@ -18,14 +19,8 @@ class SplitGibbs : public Kernel {
         data_(posterior, plan, x_),
         solver_(posterior.optics, plan.is_chain() ? chain_tolerance : 0.001),
         x_windows_(x_, layout, data_.shape()) {
-    const Prior& prior = posterior.prior;
-    const Tensor rho = per_channel(plan.rho, layout.machine().device());
-    if (plan.rho.front() > 0)
-      add_split("gradient", gradient_, prior.potential, rho.repeat({2, 1, 1}));
-    if (prior.lower_bound.defined()) {
-      add_split("bounded", make_binning(1), make_lower_bound(prior.lower_bound),
-                plan.rho.front() > 0 ? rho : 0.3 * prior.weight.rsqrt());
-    }
+    if (plan.rho.front() > 0) split_gradient();
+    if (posterior.prior.lower_bound.defined()) split_bound();
   }
 
   void advance(Sweep& sweep) override {
@@ -33,7 +28,7 @@ class SplitGibbs : public Kernel {
     sweep.reflects = is_over_relaxed() && sweep.sweep % 2 == 1;
     data_.update(sweep);
     std::vector<Windows*> inputs{&x_windows_};
-    for (auto& [split, rho] : factors_) {
+    for (Split& split : splits_) {
       split.update(sweep);
       inputs.push_back(&split.targets());
     }
@@ -46,7 +41,7 @@ class SplitGibbs : public Kernel {
 
   State state() override {
     State state{{"x", {&x_}}};
-    for (auto& factor : factors_) factor.split.add_to(state);
+    for (Split& split : splits_) split.add_to(state);
     data_.add_to(state);
     return state;
   }
@@ -54,25 +49,32 @@ class SplitGibbs : public Kernel {
   void release_scratch() override { next_.clear(); }
 
  private:
-  struct Factor {
-    Factor(Split::Definition definition, const Field& x, const Tensor& tie)
-        : split(std::move(definition), x), rho(split.x_rho(tie)) {}
+  void split_gradient() {
+    const Tensor rho = per_channel(plan_.rho, layout_.machine().device()).repeat({2, 1, 1});
+    const auto on = [this, rho](const Step&, const Tile&) {
+      return Split::Local{posterior_.prior.potential, rho};
+    };
+    splits_.emplace_back(
+        Split::Definition{"gradient", gradient_, rho.size(0), on, data_.shape(), plan_.method}, x_);
+  }
 
-    Split split;
-    Tensor rho;
-  };
-
-  void add_split(const char* name, const OperatorPointer& op, const PotentialPointer& potential,
-                 const Tensor& rho) {
-    const auto on = [=](const Tile&) { return Split::Local{potential, rho}; };
-    factors_.emplace_back(Split::Definition{name, op, rho.size(0), on, data_.shape(), plan_.method},
-                          x_, rho);
+  void split_bound() {
+    const Tensor rho = per_channel(plan_.bound_rho, layout_.machine().device());
+    const PotentialPointer bound =
+        (plan_.bound_tapers ? make_tapering_bound : make_lower_bound)(posterior_.prior.lower_bound);
+    const auto on = [this, rho, bound](const Step& step, const Tile&) {
+      return Split::Local{bound, plan_.bound_slack(step) * rho};
+    };
+    // An auxiliary variable would hide z's height from the x-step.
+    const Method method = plan_.bound_tapers ? Method::sgs : plan_.method;
+    splits_.emplace_back(
+        Split::Definition{"bounded", make_binning(1), rho.size(0), on, data_.shape(), method}, x_);
   }
 
   /// Then every other sweep reflects, and the rest overshoot. Where variables are tied closely, the
   /// chain keeps its direction, and does not wander. With no split, its draws are independent.
   bool is_over_relaxed() const {
-    return plan_.is_chain() && (!factors_.empty() || data_.is_split());
+    return plan_.is_chain() && (!splits_.empty() || data_.is_split());
   }
 
   /// The correlation of the new x with the old, given the other variables. The start may lie very
@@ -88,8 +90,7 @@ class SplitGibbs : public Kernel {
     const Tensor start = x_windows_[tile.slot];
     GaussianData data = data_.gaussian(tile, readings, start, 0 * posterior_.noise);
     std::vector<Quadratic> terms;
-    for (const auto& [split, rho] : factors_)
-      terms.push_back({&split.op(), rho.pow(-2), split.targets()[tile.slot]});
+    for (const Split& split : splits_) terms.push_back(split.tie(sweep, tile));
     if (plan_.rho.front() == 0) {
       const Tensor weight = posterior_.prior.weight.repeat({2, 1, 1});
       terms.push_back({gradient_.get(), weight,
@@ -104,7 +105,9 @@ class SplitGibbs : public Kernel {
       for (auto& term : terms)
         perturb(term.target, share * term.weight.rsqrt(), dice.key(), window.box);
     }
-    const auto [x, model] = solver_.solve(start, terms, data, window);
+    // Until stars have gathered, the system is ill-conditioned, and its solution is soon forgotten.
+    const bool is_rough = plan_.bound_slack(sweep) > 1;
+    const auto [x, model] = solver_.solve(start, terms, data, window, is_rough);
     const Tensor core = crop(x, window.box, tile.core);
     next_.set(tile, swing == 0 ? core : core.lerp_(crop(start, window.box, tile.core), swing));
     sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
@@ -119,7 +122,7 @@ class SplitGibbs : public Kernel {
   DataTerm data_;
   GaussianSolver solver_;
   Windows x_windows_;
-  std::list<Factor> factors_;  // A Split must not move.
+  std::list<Split> splits_;  // A Split must not move.
 };
 
 }  // namespace

@@ -77,7 +77,7 @@ const EdgeInverse& EdgeMender::inverse_for(const Patch& strip, const Box& frame,
 void EdgeMender::mend(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window,
                       double tolerance) const {
   const auto iterate = [&](const Patch& patch) {
-    patch.x.add_(solver_.solve(patch.terms, patch.residual, patch.box, tolerance));
+    patch.x.add_(solver_.solve(patch.terms, patch.residual, patch.box, {tolerance}));
   };
   const std::vector<Margin> margins = margins_of(window);
   for (const auto& [margin, is_upright] : margins) {

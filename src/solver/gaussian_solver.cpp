@@ -5,6 +5,8 @@
 namespace tessera {
 namespace {
 
+constexpr Index rough_iterations = 100;
+
 /// 0 on the outer `rim` pixels at each end, then a squared sine over `ramp` pixels, then 1.
 Tensor taper(Index length, double rim, double ramp, const at::TensorOptions& options) {
   const Tensor place = at::arange(length, options) + 0.5;
@@ -71,7 +73,7 @@ Solution GaussianSolver::solve_near(const Tensor& centre, const Tensor& rho,
       return filter(is_uniform(data.variance) ? r : r * scale, inverse).mul_(scale);
     };
     return conjugate_gradients(system, preconditioner, residual.mul_(data.seen),
-                               tolerance_for(residual));
+                               {tolerance_for(residual)});
   }();
   return {centre.addcmul(spread, optics_->adjoint(pull, box)),
           data.target.addcmul(data.variance, pull, -1)};
@@ -88,7 +90,8 @@ Tensor GaussianSolver::one_pass(const std::vector<Quadratic>& terms, const Tenso
 }
 
 Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,
-                               const GaussianData& data, const Window& window) const {
+                               const GaussianData& data, const Window& window,
+                               bool is_rough) const {
   const Box& box = window.box;
   const Tensor model = optics_->apply(start, box);
   const Tensor misfit = weighted_difference(data.target, model, data.seen);
@@ -98,16 +101,22 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
     all.push_back({optics_.get(), data_weight, data.target});
     return all;
   };
-  if (window.even && optics_->stride() == 1 && EdgeMender::suits(terms, data.variance, window)) {
+  const bool has_even_ties =
+      std::ranges::all_of(terms, [](const Quadratic& term) { return is_uniform(term.weight); });
+  if (has_even_ties && window.even && optics_->stride() == 1 &&
+      EdgeMender::suits(terms, data.variance, window)) {
     const std::vector<Quadratic> all = with_data(1 / data.variance);
     const Tensor x = one_pass(all, others, misfit, box).add_(start);
     mender_.mend(x, all, window, tolerance_for(x));
     return {x, model};
   }
   const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
-  return {start + among_pixels_.solve(with_data(data.seen / data.variance), residual, box,
-                                      tolerance_for(start)),
-          model};
+  const std::vector<Quadratic> all = with_data(data.seen / data.variance);
+  // Where only the data's weight varies, scaling can cost more iterations than it saves.
+  const Tensor scale = has_even_ties ? Tensor() : among_pixels_.balance(all, residual, box);
+  const Goal goal = is_rough ? Goal{tolerance_for(start), rough_iterations, /*may_fall_short=*/true}
+                             : Goal{tolerance_for(start)};
+  return {start + among_pixels_.solve(all, residual, box, goal, scale), model};
 }
 
 }  // namespace tessera

@@ -27,9 +27,9 @@ class GaussianSolver {
 
   /// With any other terms, whose operators are stationary, for the change from `start`. The
   /// model returned is that of `start`, which costs nothing more. On even windows, the operators,
-  /// weights and variance must be the same in every call.
+  /// uniform weights and variance must be the same in every call. A rough solve gives up early.
   Solution solve(const Tensor& start, const std::vector<Quadratic>& terms, const GaussianData& data,
-                 const Window& window) const;
+                 const Window& window, bool is_rough = false) const;
 
  private:
   Tensor tapered(const Tensor& residual, const Window& window) const;

@@ -145,7 +145,7 @@ PetscErrorCode precondition(PC pc, Vec x, Vec y) {
 }  // namespace
 
 Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, const Tensor& b,
-                           double tolerance, Index most_iterations) {
+                           const Goal& goal) {
   LinearMap matrix_context = a;
   LinearMap preconditioner_context = preconditioner;
   const Tensor x = at::empty_like(b);
@@ -171,8 +171,8 @@ Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, 
   check(KSPSetOperators(solver.get(), matrix.get(), matrix.get()));
   // Float32 cannot do better than this share of the first residual.
   constexpr double attainable = 1e-7;
-  check(KSPSetTolerances(solver.get(), attainable, tolerance, PETSC_DEFAULT,
-                         static_cast<PetscInt>(most_iterations)));
+  check(KSPSetTolerances(solver.get(), attainable, goal.tolerance, PETSC_DEFAULT,
+                         static_cast<PetscInt>(goal.most_iterations)));
   check(KSPGetPC(solver.get(), &shell));
   check(PCSetType(shell, PCSHELL));
   check(PCShellSetContext(shell, &preconditioner_context));
@@ -187,7 +187,8 @@ Tensor conjugate_gradients(const LinearMap& a, const LinearMap& preconditioner, 
   // Rounding may stop it short of the tolerance, which is harmless if it has come most of the way.
   PetscReal left = 0;
   check(KSPGetResidualNorm(solver.get(), &left));
-  if (reason < 0 && square(left) > 1e-3 * scalar((b * preconditioner(b)).sum()))
+  if (reason < 0 && !goal.may_fall_short &&
+      square(left) > 1e-3 * scalar((b * preconditioner(b)).sum()))
     fail("the x-step did not converge; the noise may be far too small for this PSF and mask");
   return x;
 }

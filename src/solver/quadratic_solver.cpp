@@ -28,12 +28,27 @@ Tensor QuadraticSolver::periodic_inverse(const std::vector<Quadratic>& terms, co
   return complex(spectrum.clamp_min_(1e-7 * spectrum.amax({1, 2}, true)).reciprocal_());
 }
 
+Tensor QuadraticSolver::balance(const std::vector<Quadratic>& terms, const Tensor& like,
+                                const Box& box) const {
+  Tensor periodic = at::zeros({}, like.options());
+  const Tensor diagonal = at::zeros_like(like);
+  for (const auto& [op, weight, target] : terms) {
+    const Tensor gain = channel_mean(normal_spectrum(*op, like, box));
+    const Tensor mean = channel_mean(weight).slice(0, 0, like.size(0));
+    periodic = periodic.addcmul(gain, mean);
+    diagonal.addcmul_(
+        gain, is_uniform(weight) ? mean : op->adjoint(weight, box).relu() * square(op->stride()));
+  }
+  return (periodic / diagonal).sqrt_();
+}
+
 Tensor QuadraticSolver::solve(const std::vector<Quadratic>& terms, const Tensor& residual,
-                              const Box& box, double tolerance) const {
+                              const Box& box, const Goal& goal, const Tensor& scale) const {
   const Tensor inverse = periodic_inverse(terms, residual, box);
-  return conjugate_gradients(
-      system_of(terms, box), [&](const Tensor& r) { return filter(r, inverse); }, residual,
-      tolerance);
+  const auto preconditioner = [&](const Tensor& r) {
+    return scale.defined() ? filter(r * scale, inverse).mul_(scale) : filter(r, inverse);
+  };
+  return conjugate_gradients(system_of(terms, box), preconditioner, residual, goal);
 }
 
 }  // namespace tessera

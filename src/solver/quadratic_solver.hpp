@@ -11,9 +11,11 @@ class QuadraticSolver {
   /// The spectrum of the inverse, if the box were periodic and each term's weight uniform.
   Tensor periodic_inverse(const std::vector<Quadratic>& terms, const Tensor& like,
                           const Box& box) const;
-  /// Conjugate gradients, with that inverse as the preconditioner.
+  /// The factor on each pixel that gives the system about the diagonal of that periodic one.
+  Tensor balance(const std::vector<Quadratic>& terms, const Tensor& like, const Box& box) const;
+  /// Conjugate gradients, preconditioned by that inverse, with any `scale` on both its sides.
   Tensor solve(const std::vector<Quadratic>& terms, const Tensor& residual, const Box& box,
-               double tolerance) const;
+               const Goal& goal, const Tensor& scale = {}) const;
 
  private:
   Tensor normal_spectrum(const Operator& op, const Tensor& like, const Box& box) const;

@@ -1,4 +1,4 @@
-#include "factors/potential.hpp"
+#include "factors/bounds.hpp"
 #include "support.hpp"
 
 namespace tessera {
@@ -110,6 +110,26 @@ TEST(LowerBound, DrawsMatchQuadrature) {
         run_chains(*make_lower_bound(constant({0})), {1}, {everywhere({centre}), constant({1})}, 1),
         grid, bell(grid, centre, 1));
   }
+}
+
+TEST(TaperingBound, LeavesAGaussianAsItIsAboveTheBound) {
+  constexpr double least = -3;
+  constexpr double mean = least + 0.3;
+  constexpr double rho = 0.5;
+  const PotentialPointer bound = make_tapering_bound(constant({least}));
+  const Box box = Box::of({side, side});
+  Tensor x = everywhere({least});
+  Tensor z = x;
+  for (Index step = 0; step < 100; ++step) {
+    const NoiseKey key = NoiseKey(1) / step;
+    const Tether tether{x, constant({rho})};
+    z = step % 2 == 0 ? bound->draw(z, tether, key, box) : bound->reflect(z, tether, key, box);
+    const Tensor weight = bound->tie_weight(z, tether.rho);
+    x = (mean + weight * z) / (1 + weight) + (key / "x").normal_like(z, box) / (1 + weight).sqrt();
+  }
+  const Tensor grid = at::linspace(-8, 2, 2001, at::kDouble);
+  expect_moments(x.to(at::kCPU, at::kDouble), grid,
+                 bell(grid, mean, 1) * (2 * (grid - least) / rho).clamp_max(0).exp());
 }
 
 TEST(Likelihoods, DrawsMatchQuadrature) {

@@ -192,15 +192,16 @@ TEST(ConjugateGradients, FailIfTheyGetNowhere) {
   const Tensor scales = (5 * random_image(1, Box::of({20, 20}), 1)).exp();
   const LinearMap uneven = [&](const Tensor& x) { return scales * x; };
   const LinearMap copy = [](const Tensor& x) { return x.clone(); };
-  EXPECT_THROW(conjugate_gradients(uneven, copy, at::ones_like(scales), 1e-6, 3), Error);
+  EXPECT_THROW(conjugate_gradients(uneven, copy, at::ones_like(scales), {1e-6, 3}), Error);
+  EXPECT_NO_THROW(conjugate_gradients(uneven, copy, at::ones_like(scales), {1e-6, 3, true}));
 }
 
 TEST(ConjugateGradients, PassOnAFailureAndWorkAfterwards) {
   const Tensor b = random_image(1, Box::of({4, 4}), 0);
   const LinearMap twice = [](const Tensor& x) { return 2 * x; };
   const LinearMap broken = [](const Tensor&) -> Tensor { throw std::domain_error("inside"); };
-  EXPECT_THROW(conjugate_gradients(broken, twice, b, 1e-6, 10), std::domain_error);
-  EXPECT_LT(largest_difference(conjugate_gradients(twice, twice, b, 1e-6, 10), b / 2), 1e-6);
+  EXPECT_THROW(conjugate_gradients(broken, twice, b, {1e-6, 10}), std::domain_error);
+  EXPECT_LT(largest_difference(conjugate_gradients(twice, twice, b, {1e-6, 10}), b / 2), 1e-6);
 }
 
 }  // namespace
