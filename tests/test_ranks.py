@@ -251,7 +251,7 @@ def test_a_released_checkpoint_keeps_its_burn_in():
     assert "Resuming" in tessera("restore", "in.npy", "-o", "out.h5", *options)
     resumed, fresh = read_result("out.h5"), restore("in.npy", *options, output="fresh.h5")
     assert (len(resumed["trace"]), len(fresh["trace"])) == (10 + 50, 100 + 50)
-    np.testing.assert_allclose(resumed["mean"], fresh["mean"], atol=1)
+    assert abs(resumed["mean"] - fresh["mean"]).mean() < 0.5 * fresh["std"].mean()
 
 
 def test_cycles_stop_at_a_monte_carlo_error_whatever_came_before():
