@@ -20,6 +20,13 @@ class LowerBound : public Potential {
         at::special_ndtri(key.uniform_like(z, box) * at::special_log_ndtr(room).exp());
     return least_ + tether.rho * (room - below).to(at::kFloat);
   }
+  Tensor reflect(const Tensor& z, const Tether& tether, NoiseKey /*key*/,
+                 const Box& /*box*/) const override {
+    const auto formula = [](const auto& old, const auto& centre, const auto& bound) {
+      return std::array{where(2 * centre - old >= bound, 2 * centre - old, old)};
+    };
+    return fused(formula, z, tether.centre, least_);
+  }
 
  protected:
   const Tensor& least() const { return least_; }

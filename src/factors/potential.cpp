@@ -159,7 +159,10 @@ Tensor Potential::prox(const Tether& /*tether*/) const {
 }
 
 Tensor Potential::log_density(const Tensor& z, const Tether& tether) const {
-  return -energy(z) - sum_components(((z - tether.centre) / tether.rho).square()) / 2;
+  const auto formula = [](const auto& value, const auto& centre, const auto& rho) {
+    return std::array{-0.5F * (value - centre) * (value - centre) / (rho * rho)};
+  };
+  return sum_components(fused(formula, z, tether.centre, tether.rho)).sub_(energy(z));
 }
 
 Tensor Potential::reflect(const Tensor& z, const Tether& tether, NoiseKey key,
@@ -191,7 +194,7 @@ Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, cons
     return std::pair{tried, weigh(tried, noise, length)};
   };
 
-  // Pick a try in proportion to its weight: the largest after adding Gumbel noise.
+  // Pick a try in proportion to its weight.
   std::vector<Tensor> tries;
   std::vector<Tensor> weights;
   const Tensor slope = slope_at(z);
@@ -201,9 +204,12 @@ Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, cons
     weights.push_back(weight);
   }
   const Tensor forward = at::stack(weights);
-  const Tensor gumbel = -(-(key / "pick").uniform_like(forward.flatten(0, 1), box).log()).log();
-  const Tensor picked = (forward + gumbel.view_as(forward)).argmax(0);
-  const Tensor proposal = at::stack(tries).gather(0, to_components(picked).unsqueeze(0))[0];
+  const Tensor total = forward.logsumexp(0);
+  const Tensor running = (forward - total).exp_().cumsum(0);
+  const Tensor picked = (running < (key / "pick").uniform_like(total, box) * running[-1]).sum(0);
+  Tensor proposal = tries.front();
+  for (Index i = 1; i < std::ssize(tries); ++i)
+    proposal = at::where(to_components(picked == i), tries[i], proposal);
 
   // The tries that the reverse move would have made; the picked one leads back to z.
   const Tensor slope_back = slope_at(proposal);
@@ -213,7 +219,7 @@ Tensor Potential::draw(const Tensor& z, const Tether& tether, NoiseKey key, cons
     weights[i] = at::where(picked == i, weigh(z, noise_back, length),
                            try_from(proposal, slope_back, length, key / "back" / i).second);
   }
-  const Tensor odds = forward.logsumexp(0) - at::stack(weights).logsumexp(0);
+  const Tensor odds = total - at::stack(weights).logsumexp(0);
   const Tensor accepted =
       ((key / "accept").uniform_like(odds, box).log() < odds) | energy(z).isinf();
   return at::where(to_components(accepted), proposal, z);

@@ -32,8 +32,13 @@ class Potential {
   virtual Tensor tie_weight(const Tensor& /*z*/, const Tensor& rho) const { return rho.pow(-2); }
 
  protected:
-  Tensor sum_components(const Tensor& z) const { return z.unflatten(0, {components(), -1}).sum(0); }
-  Tensor to_components(const Tensor& sites) const { return sites.repeat({components(), 1, 1}); }
+  /// These two may share the memory of their argument.
+  Tensor sum_components(const Tensor& z) const {
+    return components() == 1 ? z : z.unflatten(0, {components(), -1}).sum(0);
+  }
+  Tensor to_components(const Tensor& sites) const {
+    return components() == 1 ? sites : sites.repeat({components(), 1, 1});
+  }
 
  private:
   Tensor log_density(const Tensor& z, const Tether& tether) const;
