@@ -313,6 +313,21 @@ def test_borders_and_steps_are_no_worse_than_the_interior():
         assert abs((split[name] - whole[name])[0].mean(0)).max() < 0.002
 
 
+def test_few_photons_restore_bright_blobs_as_well_as_their_true_variances_do():
+    scene = np.full((1, 160, 160), 2.0)
+    for number, flux in enumerate(np.geomspace(3e3, 3e4, 9)):
+        row, col = 48 + 32 * np.array(divmod(number, 3))
+        scene[0, row - 6 : row + 7, col - 6 : col + 7] += flux * gaussian(1.5)
+    case = observe(scene, gaussian(1.5), None)
+    np.save("true.npy", np.sqrt(observe(scene, gaussian(1.5), 0).observed))
+    counted, told = (
+        restore(case.observed, "--psf", "gaussian:1.5", *noise, RAW, "--draws", 4)["mean"]
+        for noise in (["--gain", 1], ["--noise", "true.npy"])
+    )
+    print(f"{np.std(counted - case.truth):.2f} against {np.std(told - case.truth):.2f}")
+    assert np.std(counted - case.truth) < 1.25 * np.std(told - case.truth)
+
+
 def test_nonnegative_and_a_map_of_rho():
     image = 20 * photo(128)[0, :32] + np.random.default_rng(0).normal(-8, 1, (32, 128))
     assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0

@@ -160,6 +160,14 @@ Tensor Readings::filled() const {
   return fill_holes(value.masked_fill(seen == 0, not_a_number), 0.5);
 }
 
+GaussianData Likelihood::near(const Readings& readings, const Tensor& model,
+                              const Tensor& /*doubt*/) const {
+  if (!follows_level()) return {readings.value, variance(readings, model), readings.seen};
+  // A rough model can be near 0 under a bright reading, which would then seem far too precise.
+  const Tensor lowest = readings.value - 2 * variance(readings, readings.value).sqrt();
+  return {readings.value, variance(readings, at::maximum(model, lowest)), readings.seen};
+}
+
 LikelihoodPointer make_gaussian_noise(const NoiseLaw& law, at::Device device) {
   return std::make_shared<GaussianNoise>(law, device);
 }

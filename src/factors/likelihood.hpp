@@ -45,11 +45,10 @@ class Likelihood {
   virtual Tensor gradient(const Readings& readings, const Tensor& model) const = 0;
   virtual Tensor variance(const Readings& readings, const Tensor& model) const = 0;
 
-  /// A Gaussian with the same gradient at `model`, which is itself only known to within `doubt`.
+  /// A Gaussian with about the same gradient at `model`, which is itself only known to within
+  /// `doubt`.
   virtual GaussianData near(const Readings& readings, const Tensor& model,
-                            const Tensor& /*doubt*/) const {
-    return {readings.value, variance(readings, model), readings.seen};
-  }
+                            const Tensor& doubt) const;
   /// New readings of `model`, which covers `box`.
   virtual Tensor simulate(const Readings& readings, const Tensor& model, NoiseKey key,
                           const Box& box) const {
