@@ -161,11 +161,12 @@ Tensor Readings::filled() const {
 }
 
 GaussianData Likelihood::near(const Readings& readings, const Tensor& model,
-                              const Tensor& /*doubt*/) const {
+                              const Tensor& doubt) const {
   if (!follows_level()) return {readings.value, variance(readings, model), readings.seen};
   // A rough model can be near 0 under a bright reading, which would then seem far too precise.
   const Tensor lowest = readings.value - 2 * variance(readings, readings.value).sqrt();
-  return {readings.value, variance(readings, at::maximum(model, lowest)), readings.seen};
+  const Tensor level = lowest.clamp(model, model + 16 * doubt);
+  return {readings.value, variance(readings, level), readings.seen};
 }
 
 LikelihoodPointer make_gaussian_noise(const NoiseLaw& law, at::Device device) {

@@ -45,8 +45,7 @@ class Likelihood {
   virtual Tensor gradient(const Readings& readings, const Tensor& model) const = 0;
   virtual Tensor variance(const Readings& readings, const Tensor& model) const = 0;
 
-  /// A Gaussian with about the same gradient at `model`, which is itself only known to within
-  /// `doubt`.
+  /// A Gaussian with the same gradient at `model`, which is itself only known to within `doubt`.
   virtual GaussianData near(const Readings& readings, const Tensor& model,
                             const Tensor& doubt) const;
   /// New readings of `model`, which covers `box`.

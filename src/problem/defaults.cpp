@@ -102,8 +102,8 @@ void choose_bound(Plan& plan, const Posterior& posterior, const Survey& survey) 
   const Tensor wanted = plan.rho.front() > 0 ? per_channel(plan.rho, posterior.noise.device())
                                              : 0.3 * prior.weight.rsqrt();
   const Tensor widest = widest_tie_to_bound(posterior, survey);
-  // A narrow tie would hold bright pixels back, unless it tapers. An even one is kept only where it
-  // lets the x-step be solved in one pass.
+  // A narrow tie would hold bright pixels back, unless it tapers. An even one is quicker to solve
+  // for, but only if the noise is even too.
   plan.bound_tapers = (plan.method == Method::sgs || plan.method == Method::spa) &&
                       (any_true(wanted > widest) || !posterior.is_even());
   plan.bound_rho =
