@@ -328,6 +328,23 @@ def test_few_photons_restore_bright_blobs_as_well_as_their_true_variances_do():
     assert np.std(counted - case.truth) < 1.25 * np.std(told - case.truth)
 
 
+@pytest.mark.parametrize("options", [["--draws", 2], ["--method", "admm"]], ids=["cycles", "admm"])
+def test_stars_and_sky_keep_the_photons_that_were_counted(options):
+    """In a square that holds all of a star's light, the count is the best estimate of its flux."""
+    scene = np.full((1, 224, 224), 2.0)
+    scene[0, 48:192:32, 48:192:32] += np.geomspace(500, 5e4, 25).reshape(5, 5)
+    case = observe(scene, gaussian(1.5), None)
+    gained = case.restore(Path(), RAW, "--tile", 96, *options)["mean"] - case.observed
+    by_star, counted = (
+        image.reshape(5, 32, 5, 32)[:, 8:25, :, 8:25].sum((1, 3))
+        for image in (gained, case.observed)
+    )
+    is_sky = maximum_filter(case.truth, (1, 17, 17)) == 2
+    print("stars", np.mean(by_star / counted**0.5), "sky", gained[is_sky].mean())
+    assert abs(np.mean(by_star / counted**0.5)) < 0.3
+    assert abs(gained[is_sky].mean()) < 0.02
+
+
 def test_nonnegative_and_a_map_of_rho():
     image = 20 * photo(128)[0, :32] + np.random.default_rng(0).normal(-8, 1, (32, 128))
     assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0

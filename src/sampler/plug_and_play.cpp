@@ -1,6 +1,7 @@
 #include "base/timings.hpp"
 #include "networks/tiled.hpp"
 #include "sampler/data_term.hpp"
+#include "sampler/flux.hpp"
 
 namespace tessera {
 namespace {
@@ -38,7 +39,10 @@ class PlugAndPlay : public Kernel {
     x_step(sweep);
     data_.update(sweep);
     z_step(sweep);
-    if (!sweep.gives_draw) carry_over(sweep);
+    if (!sweep.gives_draw)
+      carry_over(sweep);
+    else if (!plan_.is_chain() && posterior_.prior.lower_bound.defined())
+      fit_fluxes(sweep);
   }
 
   const Field& image() const override { return z_; }
@@ -137,6 +141,21 @@ class PlugAndPlay : public Kernel {
     if (!averages() || averaged < 1) return z;
     extra_.set(tile, extra_[tile].lerp(z, ratio(1, averaged)));
     return sweep.gives_draw ? extra_[tile] : z;
+  }
+
+  void fit_fluxes(const Sweep& sweep) {
+    const double data_noise = plan_.gains(sweep.cooled).data_noise;
+    sweep.for_each(layout_, {&z_windows_}, [&](const Tile& tile) {
+      const PhaseTimer timer(Phase::x_step);
+      const Box& window = z_windows_.box(tile.slot);
+      const Readings readings = data_.readings(tile);
+      const Tensor jitter =
+          data_noise * (sweep.key(tile) / "data").normal_like(readings.value, window);
+      const Tensor fitted =
+          with_fluxes_fitted(posterior_, z_windows_[tile.slot], readings, jitter, window);
+      x_.set(tile, crop(fitted, window, tile.core));
+    });
+    std::swap(x_, z_);
   }
 
   /// Hands the next sweep its shares of the noise that the last call removed.
