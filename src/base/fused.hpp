@@ -16,6 +16,10 @@ inline Tensor logarithm(const Tensor& positive) { return positive.log(); }
 
 namespace fusion {
 
+inline bool takes_one_pass(const Tensor& image) {
+  return image.is_cpu() && image.scalar_type() == at::kFloat;
+}
+
 /// An input whose rows can be read in sequence, even if it is one value for each channel.
 inline Tensor with_rows(const Tensor& input, at::IntArrayRef shape) {
   if (input.sizes() == shape && input.stride(2) == 1) return input;
@@ -58,12 +62,12 @@ template <class Formula, std::size_t Inputs>
 }  // namespace fusion
 
 /// Applies a formula to images that broadcast to the first. It gives a std::array of values, which
-/// `result` gets stacked along its channels. Float32 on a CPU takes one pass over memory. Anywhere
-/// else, the formula is given whole tensors.
+/// `result` gets stacked along its channels; those may be among the images. Float32 on a CPU takes
+/// one pass over memory. Anywhere else, the formula is given whole tensors.
 template <class Formula, class... Others>
 void fuse_into(const Tensor& result, Formula formula, const Tensor& first,
                const Others&... others) {
-  if (!first.is_cpu() || first.scalar_type() != at::kFloat) {
+  if (!fusion::takes_one_pass(first)) {
     const auto values = formula(first, others...);
     const auto places = result.tensor_split(std::ssize(values));
     for (std::size_t i = 0; i < values.size(); ++i) places[i].copy_(values[i]);
@@ -86,6 +90,19 @@ Tensor fused(Formula formula, const Tensor& first, const Others&... others) {
       at::empty({outputs * first.size(0), first.size(1), first.size(2)}, first.options());
   fuse_into(result, formula, first, others...);
   return result;
+}
+
+/// The sum, over pixels and channels, of a formula that gives one value.
+template <class Formula, class... Others>
+Tensor fused_sum(Formula formula, const Tensor& first, const Others&... others) {
+  if (!fusion::takes_one_pass(first)) return formula(first, others...).sum();
+  // Every row is added to the same one.
+  const Tensor columns = at::zeros({first.size(0), 1, first.size(2)});
+  const auto add = [formula](const auto& sum, const auto&... values) {
+    return std::array{sum + formula(values...)};
+  };
+  fuse_into(columns.expand_as(first), add, columns.expand_as(first), first, others...);
+  return columns.sum();
 }
 
 }  // namespace tessera

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "base/fused.hpp"
+
 namespace tessera {
 namespace {
 
@@ -104,6 +106,18 @@ void Sampling::stop_if_precise() {
   if (plan_.mc_error > 0 && is_due && mc_error() <= plan_.mc_error) stop_at(counters_.draws);
 }
 
+void Sampling::add_to_moments(const Tile& tile, const Tensor& draw, Index count) {
+  const auto share = static_cast<float>(ratio(1, count));
+  const auto new_scatter = [share](const auto& value, const auto& mean, const auto& scatter) {
+    return std::array{scatter + (1 - share) * (value - mean) * (value - mean)};
+  };
+  mean_.change(tile, [&](Tensor& mean) {
+    if (count > 1)
+      scatter_.change(tile, [&](Tensor& sum) { fuse_into(sum, new_scatter, draw, mean, sum); });
+    mean.lerp_(draw, share);
+  });
+}
+
 void Sampling::record_draws() {
   const Layout& layout = *posterior_.layout;
   const Tensor& least = posterior_.prior.lower_bound;
@@ -114,10 +128,7 @@ void Sampling::record_draws() {
     if (records_.draws) draws_.emplace_back(layout, posterior_.channels());
     for_each_tile(layout, {&layer}, [&](const Tile& tile) {
       const Tensor draw = least.defined() ? layer[tile.slot].clamp_min_(least) : layer[tile.slot];
-      const Tensor surprise = draw - mean_[tile];
-      mean_.set(tile, mean_[tile].add(surprise, ratio(1, count)));
-      if (count > 1)
-        scatter_.set(tile, scatter_[tile].addcmul(surprise, surprise, ratio(count - 1, count)));
+      add_to_moments(tile, draw, count);
       if (records_.draws) draws_.back().set(tile, draw);
       if (fluxes) fluxes->add(tile, draw);
     });

@@ -70,6 +70,8 @@ class Sampling {
 
  private:
   Sweep next_sweep();
+  /// `count` includes this draw.
+  void add_to_moments(const Tile& tile, const Tensor& draw, Index count);
   void record_draws();
 
   const Posterior& posterior_;

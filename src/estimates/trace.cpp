@@ -1,6 +1,7 @@
 #include "estimates/trace.hpp"
 
 #include "base/error.hpp"
+#include "base/fused.hpp"
 #include "parallel/exact_sums.hpp"
 
 namespace tessera {
@@ -12,12 +13,16 @@ constexpr Index sums_per_layer = first_probe_sum + Trace::probes;
 /// In the order of Sum.
 Tensor sums_of(const Tile& tile, const Tensor& misfit, const Field& image, const Units& units) {
   const Tensor values = image[tile];
-  const Tensor steps = values.diff(1, 2).flatten();
+  const Tensor left = values.slice(2, 0, -1);
+  const auto squared_step = [](const auto& from, const auto& to) {
+    return (to - from) * (to - from);
+  };
   const Tensor sums = at::zeros({sums_per_layer}, values.options());
   sums.narrow(0, squares, 2).copy_(misfit);
   // This shows any NaN, even in a tile one pixel wide.
-  sums[differences].copy_(at::dot(steps, steps) + 0 * values.select(2, 0).sum());
-  sums[pixels].fill_(steps.numel());
+  sums[differences].copy_(fused_sum(squared_step, left, values.slice(2, 1)) +
+                          0 * values.select(2, 0).sum());
+  sums[pixels].fill_(left.numel());
   for (Index probe = 0; probe < Trace::probes; ++probe) {
     const Box pixel = Trace::probe_at(probe, image.layout().tiling().frame());
     if (tile.core.contains(pixel))

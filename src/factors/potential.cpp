@@ -84,9 +84,10 @@ class TotalVariation : public Potential {
     const Planar old = components_of(z);
     const Planar centre = components_of(tether.centre);
     const Planar noise = components_of(key.normal_like(z, box));
-    return fused(formula, old.down, old.across, centre.down, centre.across, noise.down,
-                 noise.across, (key / "accept").uniform_like(old.down, box), of_sites(tether.rho),
-                 weight_);
+    fuse_into(z, formula, old.down, old.across, centre.down, centre.across, noise.down,
+              noise.across, (key / "accept").uniform_like(old.down, box), of_sites(tether.rho),
+              weight_);
+    return z;
   }
   Tensor reflect(const Tensor& z, const Tether& tether, NoiseKey key,
                  const Box& box) const override {
@@ -98,8 +99,9 @@ class TotalVariation : public Potential {
     };
     const Planar old = components_of(z);
     const Planar centre = components_of(tether.centre);
-    return fused(formula, old.down, old.across, centre.down, centre.across,
-                 key.uniform_like(old.down, box), of_sites(tether.rho), weight_);
+    fuse_into(z, formula, old.down, old.across, centre.down, centre.across,
+              key.uniform_like(old.down, box), of_sites(tether.rho), weight_);
+    return z;
   }
 
  private:

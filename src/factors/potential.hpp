@@ -22,8 +22,9 @@ class Potential {
   virtual Tensor gradient(const Tensor& z) const = 0;
   /// The mode of the tethered density.
   virtual Tensor prox(const Tether& tether) const;
-  /// A step from `z` that keeps the tethered density. Unless a potential knows better, it is
-  /// multiple-try Metropolis on Langevin proposals of several lengths, which can cross modes.
+  /// A step from `z`, which it may overwrite, that keeps the tethered density. Unless a potential
+  /// knows better, it is multiple-try Metropolis on Langevin proposals of several lengths, which
+  /// can cross modes.
   virtual Tensor draw(const Tensor& z, const Tether& tether, NoiseKey key, const Box& box) const;
   /// Another such step, to the mirror image of `z` across the density's middle if Metropolis's rule
   /// allows. It is cheap and goes far, but only draws change how far from the middle z lies.

@@ -58,11 +58,21 @@ Tensor Field::room_for(const Tile& tile, at::ScalarType type) {
   return block.view(type).narrow(0, offsets_[tile.slot], tiles_[tile.slot].numel()).view(shape);
 }
 
-void Field::set(const Tile& tile, const Tensor& values) {
-  Tensor& stored = tiles_[tile.slot];
+bool Field::has_room(const Tile& tile) const {
+  const Tensor& stored = tiles_[tile.slot];
   const bool may_be_broadcast = stored.numel() == 1 || !stored.is_contiguous();
-  if (may_be_broadcast || stored.dtype() != at::kFloat) stored = room_for(tile, at::kFloat);
-  stored.copy_(values);
+  return !may_be_broadcast && stored.dtype() == at::kFloat;
+}
+
+void Field::set(const Tile& tile, const Tensor& values) {
+  if (!has_room(tile)) tiles_[tile.slot] = room_for(tile, at::kFloat);
+  tiles_[tile.slot].copy_(values);
+}
+
+void Field::change(const Tile& tile, const std::function<void(Tensor&)>& edit) {
+  Tensor values = has_room(tile) ? (*this)[tile] : (*this)[tile].clone();
+  edit(values);
+  set(tile, values);
 }
 
 void Field::set_compact(const Tile& tile, const Tensor& values) {

@@ -59,6 +59,8 @@ class Field {
   /// The tile's values on the machine's device. Do not change them; set may.
   Tensor operator[](const Tile& tile) const;
   void set(const Tile& tile, const Tensor& values);
+  /// Sets the tile to what `edit` makes of its values. Editing them in place saves a copy.
+  void change(const Tile& tile, const std::function<void(Tensor&)>& edit);
   /// Like set, but keeps 16-bit whole numbers in 16 bits.
   void set_compact(const Tile& tile, const Tensor& values);
   /// The tile as it rests, of whatever type and on whatever device.
@@ -70,6 +72,7 @@ class Field {
   Index checksum() const;
 
  private:
+  bool has_room(const Tile& tile) const;
   Tensor room_for(const Tile& tile, at::ScalarType type);
 
   const Layout* layout_;

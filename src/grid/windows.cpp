@@ -1,5 +1,7 @@
 #include "grid/windows.hpp"
 
+#include <ATen/core/LegacyTypeDispatch.h>
+
 #include "base/timings.hpp"
 
 namespace tessera {
@@ -137,7 +139,11 @@ void for_each_tile(const Layout& layout, const std::vector<Windows*>& inputs,
     return std::ranges::all_of(inputs, [&](Windows* input) { return input->is_local(tile.slot); });
   });
   const auto run = [&](std::span<const Tile> part) {
-    layout.machine().for_each_on_device(std::ssize(part), [&](Index i) { task(part[i]); });
+    layout.machine().for_each_on_device(std::ssize(part), [&](Index i) {
+      // Nothing here is differentiated, and autograd's records cost as much as a small operation.
+      const at::AutoDispatchBelowADInplaceOrView no_records;
+      task(part[i]);
+    });
   };
   const auto finish = [&] { std::ranges::for_each(inputs, &Windows::finish); };
 

@@ -80,11 +80,11 @@ Tensor DataTerm::misfit(const Tile& tile, const Readings& readings, const Tensor
   const Tensor fitted = crop(model, readings_.box(tile), tile.core);
   const auto formula = [](const auto& value, const auto& fit, const auto& variance,
                           const auto& seen) {
-    return std::array{seen * (value - fit) * (value - fit) / variance};
+    return seen * (value - fit) * (value - fit) / variance;
   };
-  const Tensor squares =
-      fused(formula, core.value, fitted, posterior_.likelihood->variance(core, fitted), core.seen);
-  return at::stack({squares.sum(), core.seen.sum()});
+  const Tensor squares = fused_sum(formula, core.value, fitted,
+                                   posterior_.likelihood->variance(core, fitted), core.seen);
+  return at::stack({squares, core.seen.sum()});
 }
 
 void DataTerm::add_to(State& state) {

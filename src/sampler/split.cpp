@@ -26,22 +26,24 @@ void Split::update(const Sweep& sweep) {
   sweep.for_each(target_.layout(), {&x_}, [&](const Tile& tile) {
     const Box& window = x_.box(tile.slot);
     const Tensor image = crop(op().apply(x_[tile.slot], window), window, tile.core);
-    const auto [potential, rho, start] = definition_.on(sweep, tile);
+    const Local local = definition_.on(sweep, tile);
     const NoiseKey key = sweep.key(tile) / definition_.name;
     const Method method = definition_.method;
-    const auto plus_u = [&](const Tensor& value) { return has_u() ? value + u_[tile] : value; };
-    const Tether tether{plus_u(image), x_rho(rho)};
-    const Tensor before = sweep.sweep > 0 ? plus_u(target_[tile]) : start.defined() ? start : image;
-    const Tensor z = method == Method::admm ? potential->prox(tether)
-                     : sweep.reflects       ? potential->reflect(before, tether, key, tile.core)
-                                            : potential->draw(before, tether, key, tile.core);
-    if (method == Method::admm) {
-      u_.set(tile, tether.centre - z);
-    } else if (method == Method::spa) {
-      u_.set(tile, auxiliary_share * (z - image) + std::sqrt(auxiliary_share) * tether.rho *
-                                                       (key / "u").normal_like(z, tile.core));
-    }
-    target_.set(tile, has_u() ? z - u_[tile] : z);
+    const Tether tether{has_u() ? image + u_[tile] : image, x_rho(local.rho)};
+    if (sweep.sweep == 0) target_.set(tile, local.start.defined() ? local.start : image);
+    target_.change(tile, [&](Tensor& z) {
+      if (method == Method::spa) z += u_[tile];
+      z = method == Method::admm ? local.potential->prox(tether)
+          : sweep.reflects       ? local.potential->reflect(z, tether, key, tile.core)
+                                 : local.potential->draw(z, tether, key, tile.core);
+      if (method == Method::admm) {
+        u_.set(tile, tether.centre - z);
+      } else if (method == Method::spa) {
+        u_.set(tile, auxiliary_share * (z - image) + std::sqrt(auxiliary_share) * tether.rho *
+                                                         (key / "u").normal_like(z, tile.core));
+      }
+      if (has_u()) z -= u_[tile];
+    });
   });
 }
 

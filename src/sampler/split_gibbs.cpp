@@ -107,10 +107,11 @@ class SplitGibbs : public Kernel {
     }
     // Until stars have gathered, the system is ill-conditioned, and its solution is soon forgotten.
     const bool is_rough = plan_.bound_slack(sweep) > 1;
-    const auto [x, model] = solver_.solve(start, terms, data, window, is_rough);
-    const Tensor core = crop(x, window.box, tile.core);
-    next_.set(tile, swing == 0 ? core : core.lerp_(crop(start, window.box, tile.core), swing));
-    sweep.misfits[tile.slot] = data_.misfit(tile, readings, model);
+    const Move move = solver_.solve(start, terms, data, window, is_rough);
+    const auto core = [&](const Tensor& image) { return crop(image, window.box, tile.core); };
+    next_.change(tile,
+                 [&](Tensor& x) { at::add_out(x, core(start), core(move.change), 1 - swing); });
+    sweep.misfits[tile.slot] = data_.misfit(tile, readings, move.model);
   }
 
   const Posterior& posterior_;

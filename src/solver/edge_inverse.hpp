@@ -1,7 +1,7 @@
 #pragma once
 
-#include "grid/box.hpp"
 #include "solver/krylov.hpp"
+#include "solver/window.hpp"
 
 namespace tessera {
 
@@ -11,32 +11,40 @@ struct Margin {
   bool is_upright;
 };
 
-/// Solves a symmetric system on a strip that acts alike all along it. Each frequency along the
-/// strip is a small dense system across it, and those are inverted once.
+/// What a periodic solution lacks on a strip along one edge of the frame.
+///
+/// It leaves a residual where the true system differs from the periodic one, and that difference
+/// acts alike all along the strip. So each frequency along it has one small matrix, from the
+/// solution's lines on both sides of the edge to the correction.
 class EdgeInverse {
  public:
-  /// `system` acts on images like `like`, over `strip`, and is probed across the middle of
-  /// `unknown`. Right-hand sides are zero outside `sources`.
-  EdgeInverse(const LinearMap& system, const Tensor& like, const Box& strip, const Box& unknown,
+  /// `system` is the true one. It acts on `strip`, and is probed across the middle of `unknown`.
+  /// It differs only in `sources` from convolution with `periodic`, which covers the window.
+  EdgeInverse(const LinearMap& system, const Tensor& periodic, const Box& strip, const Box& unknown,
               const Margin& sources);
 
   /// False if the matrices would be too large, or too ill-conditioned.
-  bool is_usable() const { return inverses_.defined(); }
-  /// Adds the solution for `right` to `x`. Both cover the strip.
-  void add_solution(const Tensor& right, const Tensor& x) const;
+  bool is_usable() const { return matrices_.defined(); }
+  /// `solution` covers the window, and the result the strip. An upright strip is taken to come
+  /// after the level ones, which have mended the rows beyond the frame, so it ignores those.
+  Tensor correction(const Tensor& solution, const Window& window, const Box& strip) const;
 
  private:
+  /// Counted from the strip's first.
   struct Lines {
     Index first, count;
   };
 
-  /// A view of these lines, each of which runs along the last axis.
+  Lines lines_in(const Box& part, const Box& whole) const;
+  /// These lines, each along the last axis. They go round the image, and are a view unless they do.
   Tensor lines_of(const Tensor& image, Lines lines) const;
+  /// Channels x frequencies x lines of the response x lines of the pixel that is probed.
+  Tensor probed(const LinearMap& system, const Tensor& like, Index middle) const;
 
   bool is_upright_;
   Lines unknown_;
-  Lines sources_;
-  Tensor inverses_;  // Sources x channels x unknown lines x frequencies.
+  Lines read_{};
+  Tensor matrices_;  // Channels x frequencies x lines read x unknown lines.
 };
 
 }  // namespace tessera

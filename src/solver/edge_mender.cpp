@@ -46,49 +46,68 @@ bool EdgeMender::suits(const std::vector<Quadratic>& others, const Tensor& varia
          std::ranges::all_of(others, is_firm);
 }
 
-EdgeMender::Patch EdgeMender::patch_of(const Tensor& x, std::vector<Quadratic> terms,
-                                       const Window& window, const Box& wrong,
-                                       const Box& around) const {
-  const Box box = fast_window_within(around & window.box, window.box);
-  for (Quadratic& term : terms) {
-    if (!is_uniform(term.weight)) term.weight = crop(term.weight, window.box, box);
-    term.target = crop(term.target, window.box, box);
-  }
-  const Box seen = box.grown({-reach_.rows, -reach_.cols}) & window.even.value();
-  Tensor& data_weight = terms.back().weight;
-  data_weight = reframe(data_weight.expand({x.size(0), seen.rows(), seen.cols()}), seen, box, 0);
-  const Tensor part = crop(x, window.box, box);
-  const Box kept = wrong & box;
-  return {box, part, terms, reframe(crop(descent(terms, part, box), box, kept), kept, box, 0)};
+std::vector<Quadratic> EdgeMender::terms_on(const Box& part, std::vector<Quadratic> terms,
+                                            const Window& window) const {
+  for (Quadratic& term : terms) term.target = crop(term.target, window.box, part);
+  const Box seen = part.grown({-reach_.rows, -reach_.cols}) & window.even.value();
+  Quadratic& data = terms.back();
+  data.weight =
+      reframe(data.weight.expand({data.target.size(0), seen.rows(), seen.cols()}), seen, part, 0);
+  return terms;
 }
 
-const EdgeInverse& EdgeMender::inverse_for(const Patch& strip, const Box& frame,
-                                           const Margin& wrong) const {
-  const Box& box = strip.box;
-  const Box unknown = frame.grown(reach_) & box;
-  const auto within = [&](const Box& other) { return (other & box).shifted(-box.top, -box.left); };
+const EdgeInverse& EdgeMender::inverse_for(const Box& strip, const Margin& wrong,
+                                           const Tensor& like, const std::vector<Quadratic>& terms,
+                                           const Window& window) const {
+  const Box& frame = window.even.value();
+  const auto within = [&](const Box& box) {
+    return (box & strip).shifted(-strip.top, -strip.left);
+  };
+  const std::array shape{within(strip), within(frame), within(wrong.box)};
   const std::scoped_lock lock(mutex_);
-  return inverses_
-      .try_emplace({within(box), within(frame), within(wrong.box)}, system_of(strip.terms, box),
-                   strip.residual, box, unknown, wrong)
-      .first->second;
+  if (!inverses_.contains(shape)) {
+    const Tensor periodic = solver_.periodic_inverse(terms, like, window.box).reciprocal();
+    const std::vector<Quadratic> truly = terms_on(strip, terms, window);
+    inverses_.try_emplace(shape, system_of(truly, strip),
+                          from_spectrum(periodic, window.box.size()), strip,
+                          frame.grown(reach_) & strip, wrong);
+  }
+  return inverses_.at(shape);
 }
 
-void EdgeMender::mend(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window,
+void EdgeMender::mend(const Tensor& change, const Tensor& start,
+                      const std::vector<Quadratic>& terms, const Window& window,
                       double tolerance) const {
-  const auto iterate = [&](const Patch& patch) {
-    patch.x.add_(solver_.solve(patch.terms, patch.residual, patch.box, {tolerance}));
+  const auto patch_round = [&](const Box& box) {
+    return fast_window_within(box & window.box, window.box);
+  };
+  const auto by_iteration = [&](const Box& patch, const Box& wrong) {
+    const std::vector<Quadratic> own = terms_on(patch, terms, window);
+    const Tensor x = crop(start, window.box, patch) + crop(change, window.box, patch);
+    const Tensor residual = descent(own, x, patch);
+    fill_outside(residual, patch, wrong, 0);
+    return solver_.solve(own, residual, patch, {tolerance});
   };
   const std::vector<Margin> margins = margins_of(window);
-  for (const auto& [margin, is_upright] : margins) {
-    const Box wrong = margin.grown({reach_.rows + 1, reach_.cols + 1});
-    const Patch strip = patch_of(x, terms, window, wrong, margin.grown(window.halo));
-    const EdgeInverse& inverse = inverse_for(strip, window.even.value(), {wrong, is_upright});
-    inverse.is_usable() ? inverse.add_solution(strip.residual, strip.x) : iterate(strip);
+  for (const bool is_upright : {false, true}) {
+    // Opposite edges read each other's lines, so both corrections are found before either is made.
+    std::vector<std::pair<Box, Tensor>> corrections;
+    for (const Margin& margin : margins) {
+      if (margin.is_upright != is_upright) continue;
+      const Box strip = patch_round(margin.box.grown(window.halo));
+      const Box wrong = margin.box.grown({reach_.rows + 1, reach_.cols + 1});
+      const EdgeInverse& inverse = inverse_for(strip, {wrong, is_upright}, change, terms, window);
+      corrections.emplace_back(strip, inverse.is_usable()
+                                          ? inverse.correction(change, window, strip)
+                                          : by_iteration(strip, wrong));
+    }
+    for (const auto& [strip, correction] : corrections)
+      crop(change, window.box, strip).add_(correction);
   }
-  for (const Box& corner : corners_of(margins, window.halo))
-    iterate(patch_of(x, terms, window, corner,
-                     corner.grown({2 * reach_.rows + 1, 2 * reach_.cols + 1})));
+  for (const Box& corner : corners_of(margins, window.halo)) {
+    const Box patch = patch_round(corner.grown({2 * reach_.rows + 1, 2 * reach_.cols + 1}));
+    crop(change, window.box, patch).add_(by_iteration(patch, corner));
+  }
 }
 
 }  // namespace tessera

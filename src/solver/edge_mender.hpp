@@ -17,23 +17,18 @@ class EdgeMender {
   /// `others` are the terms but for the data's.
   static bool suits(const std::vector<Quadratic>& others, const Tensor& variance,
                     const Window& window);
-  /// Changes x. The data's term has the weight of a reading that is seen.
-  void mend(const Tensor& x, const std::vector<Quadratic>& terms, const Window& window,
-            double tolerance) const;
+  /// Mends `change`, which leads from `start` to the periodic solution. The data's term has the
+  /// weight of a reading that is seen.
+  void mend(const Tensor& change, const Tensor& start, const std::vector<Quadratic>& terms,
+            const Window& window, double tolerance) const;
 
  private:
-  /// The problem that is left on a part of a window.
-  struct Patch {
-    Box box;
-    Tensor x;  // A view of the window's.
-    std::vector<Quadratic> terms;
-    Tensor residual;
-  };
-
-  /// It covers at least `around`, and has a residual only in `wrong`.
-  Patch patch_of(const Tensor& x, std::vector<Quadratic> terms, const Window& window,
-                 const Box& wrong, const Box& around) const;
-  const EdgeInverse& inverse_for(const Patch& strip, const Box& frame, const Margin& wrong) const;
+  /// The terms on a part of a window, with no weight on the readings that it lacks.
+  std::vector<Quadratic> terms_on(const Box& part, std::vector<Quadratic> terms,
+                                  const Window& window) const;
+  /// `like` covers the window.
+  const EdgeInverse& inverse_for(const Box& strip, const Margin& wrong, const Tensor& like,
+                                 const std::vector<Quadratic>& terms, const Window& window) const;
 
   Size reach_;
   const QuadraticSolver& solver_;

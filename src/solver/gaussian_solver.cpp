@@ -89,9 +89,8 @@ Tensor GaussianSolver::one_pass(const std::vector<Quadratic>& terms, const Tenso
   return filtered_sum({{others, responses[0]}, {misfit, responses[1]}});
 }
 
-Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,
-                               const GaussianData& data, const Window& window,
-                               bool is_rough) const {
+Move GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>& terms,
+                           const GaussianData& data, const Window& window, bool is_rough) const {
   const Box& box = window.box;
   const Tensor model = optics_->apply(start, box);
   const Tensor misfit = weighted_difference(data.target, model, data.seen);
@@ -106,9 +105,9 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
   if (has_even_ties && window.even && optics_->stride() == 1 &&
       EdgeMender::suits(terms, data.variance, window)) {
     const std::vector<Quadratic> all = with_data(1 / data.variance);
-    const Tensor x = one_pass(all, others, misfit, box).add_(start);
-    mender_.mend(x, all, window, tolerance_for(x));
-    return {x, model};
+    const Tensor change = one_pass(all, others, misfit, box);
+    mender_.mend(change, start, all, window, tolerance_for(start));
+    return {change, model};
   }
   const Tensor residual = others + optics_->adjoint(misfit / data.variance, box);
   const std::vector<Quadratic> all = with_data(data.seen / data.variance);
@@ -116,7 +115,7 @@ Solution GaussianSolver::solve(const Tensor& start, const std::vector<Quadratic>
   const Tensor scale = has_even_ties ? Tensor() : among_pixels_.balance(all, residual, box);
   const Goal goal = is_rough ? Goal{tolerance_for(start), rough_iterations, /*may_fall_short=*/true}
                              : Goal{tolerance_for(start)};
-  return {start + among_pixels_.solve(all, residual, box, goal, scale), model};
+  return {among_pixels_.solve(all, residual, box, goal, scale), model};
 }
 
 }  // namespace tessera

@@ -10,6 +10,11 @@ struct Solution {
   Tensor model;  ///< The optics applied to it, where the data are seen.
 };
 
+struct Move {
+  Tensor change;  ///< From a start to the solution.
+  Tensor model;   ///< The optics applied to the start, which costs nothing more.
+};
+
 /// Minimises the data's misfit plus other quadratics on one window. With noise added to every
 /// target, the minimum is a draw from their Gaussian. Thread-safe.
 class GaussianSolver {
@@ -25,11 +30,10 @@ class GaussianSolver {
   Solution solve_near(const Tensor& centre, const Tensor& rho, const GaussianData& data,
                       const Window& window) const;
 
-  /// With any other terms, whose operators are stationary, for the change from `start`. The
-  /// model returned is that of `start`, which costs nothing more. On even windows, the operators,
+  /// With any other terms, whose operators are stationary. On even windows, the operators,
   /// uniform weights and variance must be the same in every call. A rough solve gives up early.
-  Solution solve(const Tensor& start, const std::vector<Quadratic>& terms, const GaussianData& data,
-                 const Window& window, bool is_rough = false) const;
+  Move solve(const Tensor& start, const std::vector<Quadratic>& terms, const GaussianData& data,
+             const Window& window, bool is_rough = false) const;
 
  private:
   Tensor tapered(const Tensor& residual, const Window& window) const;

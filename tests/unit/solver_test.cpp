@@ -130,7 +130,7 @@ TEST(XStep, MendedAlongTheFramesEdgesAgreesWithIteration) {
       return crop(solver
                       .solve(start, {{gradient.get(), one.repeat({2, 1, 1}), steps}}, data,
                              {box, core, even, 32})
-                      .x,
+                      .change,
                   box, core);
     };
     const Tensor exact = solve(domain, false);
@@ -153,8 +153,8 @@ TEST(XStep, IsMendedWhereAMarginIsDeeperThanItsEdgeIsLong) {
                           reframe(one.expand({1, frame.rows(), frame.cols()}), frame, box, 0)};
   const auto solve = [&](std::optional<Box> even) {
     const std::vector<Quadratic> terms{{gradient.get(), one, random_image(2, box, 1)}};
-    return crop(solver.solve(random_image(1, box, 2), terms, data, {box, domain, even, 16}).x, box,
-                domain);
+    return crop(solver.solve(random_image(1, box, 2), terms, data, {box, domain, even, 16}).change,
+                box, domain);
   };
   EXPECT_LT(largest_difference(solve(frame), solve(std::nullopt)), 0.03);
 }
@@ -175,7 +175,7 @@ TEST(XStep, KeepsItsToleranceWithTheHaloForItsFading) {
           GaussianSolver(optics, 1e-5)
               .solve(0 * seen, {{gradient.get(), one / square(tie), tie * random_image(2, box, 1)}},
                      {random_image(1, box, 0), one, seen}, {box, core, box, halo})
-              .x;
+              .change;
       return crop(x, box, core);
     };
     const Tensor exact = draw(124);
