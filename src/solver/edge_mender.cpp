@@ -63,7 +63,8 @@ const EdgeInverse& EdgeMender::inverse_for(const Box& strip, const Margin& wrong
   const auto within = [&](const Box& box) {
     return (box & strip).shifted(-strip.top, -strip.left);
   };
-  const std::array shape{within(strip), within(frame), within(wrong.box)};
+  const std::array shape{Box::of(window.box.size()), within(strip), within(frame),
+                         within(wrong.box)};
   const std::scoped_lock lock(mutex_);
   if (!inverses_.contains(shape)) {
     const Tensor periodic = solver_.periodic_inverse(terms, like, window.box).reciprocal();

@@ -33,7 +33,7 @@ class EdgeMender {
   Size reach_;
   const QuadraticSolver& solver_;
   mutable std::mutex mutex_;
-  mutable std::map<std::array<Box, 3>, EdgeInverse> inverses_;  // By all that shapes a strip.
+  mutable std::map<std::array<Box, 4>, EdgeInverse> inverses_;  // By all that shapes one.
 };
 
 }  // namespace tessera

@@ -159,6 +159,28 @@ TEST(XStep, IsMendedWhereAMarginIsDeeperThanItsEdgeIsLong) {
   EXPECT_LT(largest_difference(solve(frame), solve(std::nullopt)), 0.03);
 }
 
+// Ranks meet their tiles in different orders, and like strips share what the solver keeps.
+TEST(XStep, IsMendedToTheSameBitsWhicheverWindowCameFirst) {
+  const Box frame = Box::of({400, 400});
+  const OperatorPointer optics = make_blur(lopsided_psf());
+  const OperatorPointer gradient = make_gradient(frame.grown(optics->reach()));
+  const Tensor one = at::ones({1, 1, 1}, machine().device());
+  const auto solve = [&](const GaussianSolver& solver, Index rows) {
+    const Box box = Box::at(-1, 100, {rows, 96});
+    const Box seen = box.grown({-1, -2});
+    const GaussianData data{random_image(1, box, 0), 0.1 * one,
+                            reframe(one.expand({1, seen.rows(), seen.cols()}), seen, box, 0)};
+    const Box core{box.top, box.left + 16, box.bottom - 16, box.right - 16};
+    return solver
+        .solve(random_image(1, box, 2), {{gradient.get(), one, random_image(2, box, 1)}}, data,
+               {box, core, frame & box, 16})
+        .change;
+  };
+  const GaussianSolver used(optics, 1e-5);
+  solve(used, 80);
+  EXPECT_TRUE(solve(used, 120).equal(solve(GaussianSolver(optics, 1e-5), 120)));
+}
+
 TEST(XStep, KeepsItsToleranceWithTheHaloForItsFading) {
   constexpr double tolerance = 0.01;
   const OperatorPointer optics = make_blur(lopsided_psf());
