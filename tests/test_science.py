@@ -202,6 +202,24 @@ def test_a_saturated_star_keeps_its_peak():
     )  # Filling in the clipped top would leave it below 50.
 
 
+def test_the_interval_of_a_saturated_star_reaches_its_flux():
+    psf, scene = gaussian(1.5), np.zeros((1, 128, 128))
+    fluxes = 1000 / psf.max() * np.array([0.5, 2, 6, 40])
+    scene[0, 48:81:32, 48:81:32] = fluxes.reshape(2, 2)
+    np.save("labels.npy", np.kron([[1, 2], [3, 4]], np.ones((32, 32), "u1")))
+    case = observe(scene, psf, 1.0, binning=2)
+    case.observed = case.observed.clip(max=1000)
+    options = ["--saturation", 1000, "--regions", "labels.npy", "--draws", 2, "--sweeps", 6]
+    flux, _, lower, upper = case.restore(Path(), *options)["regions"][:, -4:].T
+    assert flux[-1] < fluxes[-1] / 2 and (upper[1:] > fluxes[1:]).all()
+
+    # The interval reaches further up by what the brightest point with as many full pixels loses.
+    shares = np.sort(observe(scene * (scene == scene.max()), psf, 0, binning=2).observed, None)[::-1]
+    full = (case.observed == 1000).reshape(2, 16, 2, 16).sum((1, 3)).ravel()
+    hidden = [4 * (1000 * shares[:count] / shares[count] - 1000).sum() for count in full]
+    np.testing.assert_allclose((upper - flux) - (flux - lower), hidden, rtol=0.01, atol=1)
+
+
 def test_cosmic_rays_are_ignored():
     case = observe(photo(160), gaussian(1.5))
     clean = psnr(case.restore(Path(), RAW)["mean"], case.truth)

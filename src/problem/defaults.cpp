@@ -43,8 +43,11 @@ Annealing annealing_for_bright_sources(const Plan& plan, const Posterior& poster
     annealing.hot = fitted_draws.hot;
     annealing.noise_limit = fitted_draws.noise_limit;
   }
-  // Only its faint wings say how bright a saturated star is.
-  if (posterior.saturation.defined()) annealing.sharpest = sharpest_of_all;
+  // Only its faint wings say how bright a saturated star is, and its peak lies far above the range.
+  if (posterior.saturation.defined()) {
+    annealing.sharpest = sharpest_of_all;
+    annealing.start *= 10;
+  }
   return annealing;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/filters.hpp"
+#include "estimates/hidden_light.hpp"
 #include "io/writers.hpp"
 #include "problem/settings.hpp"
 #include "run/export.hpp"
@@ -72,7 +73,7 @@ void Results::produce(const std::function<void(const Tile&, const Images&)>& use
   std::optional<RegionSums> sums;
   std::optional<Windows> labels;
   if (problem_.regions && calibration_) {
-    sums.emplace(*problem_.regions, 2 * problem_.posterior.channels());
+    sums.emplace(*problem_.regions, 3 * problem_.posterior.channels());
     labels.emplace(problem_.regions->numbers, layout, with_halo(layout.tiling(), 1)).fetch();
   }
   for_each_tile(layout, {}, [&](const Tile& tile) {
@@ -83,7 +84,8 @@ void Results::produce(const std::function<void(const Tile&, const Images&)>& use
     if (sums) {
       const Tensor on_rim = crop(rims_of((*labels)[tile.slot]), labels->box(tile.slot), tile.core);
       const Tensor in_doubt = on_rim | (summary.flags > 0);
-      sums->add(tile, at::cat({half_width * in_doubt, summary.cues[noise_cue]}).square_());
+      const Tensor is_full = (summary.flags & int{saturated}) > 0;
+      sums->add(tile, at::cat({half_width * in_doubt, summary.cues[noise_cue], is_full}).square_());
     }
     use(tile, images_of(summary, half_width));
   });
@@ -99,21 +101,26 @@ Tensor Results::tabulate_regions(const Tensor& sums) const {
   const Tensor draws =
       at::tensor(sampling_.fluxes(), at::kDouble).view({-1, regions.count(), channels});
   const Tensor deviation = draws.std(0, /*unbiased=*/draws.size(0) > 1);
-  const Tensor half_width =
-      calibration_
-          ? calibration_->regions(region_cues(deviation, sums.chunk(2, 1)[0], sums.chunk(2, 1)[1]))
-          : normal_quantile(problem_.options.level) * deviation;
+  Tensor below = normal_quantile(problem_.options.level) * deviation;
+  Tensor above = below;
+  if (calibration_) {
+    const auto parts = sums.chunk(3, 1);
+    below = above = calibration_->regions(region_cues(deviation, parts[0], parts[1]));
+    // A network takes a star that is far too bright for a fainter ring, and no trial shows that.
+    if (problem_.posterior.saturation.defined())
+      above = below + hidden_light(problem_.posterior, parts[2]);
+  }
   const auto row = [](const Tensor& per_channel) {
     return per_channel.to(at::kCPU, at::kDouble).view({1, -1});
   };
   const Tensor scale = row(problem_.posterior.units.scale);
   const Tensor area = regions.areas.unsqueeze(1);
   const Tensor flux = draws.mean(0) * scale + area * row(problem_.posterior.units.offset);
-  const Tensor lower = flux - half_width * scale;
+  const Tensor lower = flux - below * scale;
   if (problem_.least.defined()) lower.clamp_min_(area * row(problem_.least));
   return at::stack(at::broadcast_tensors({regions.names.unsqueeze(1).to(at::kDouble),
                                           row(at::arange(channels)), area, flux, deviation * scale,
-                                          lower, flux + half_width * scale}),
+                                          lower, flux + above * scale}),
                    2)
       .flatten(0, 1);
 }
