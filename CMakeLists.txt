@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tessera VERSION 0.11.0 LANGUAGES C CXX)
+project(Tessera VERSION 0.12.0 LANGUAGES C CXX)
 
 option(TESSERA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_UNITY "Compile each folder as one unit, which is far quicker" ON)

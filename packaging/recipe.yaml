@@ -1,7 +1,7 @@
 # rattler-build build --recipe packaging --output-dir /tmp/packages
 package:
   name: tessera
-  version: 0.11.0
+  version: 0.12.0
 
 source:
   path: ..
