@@ -214,7 +214,9 @@ def test_the_interval_of_a_saturated_star_reaches_its_flux():
     assert flux[-1] < fluxes[-1] / 2 and (upper[1:] > fluxes[1:]).all()
 
     # The interval reaches further up by what the brightest point with as many full pixels loses.
-    shares = np.sort(observe(scene * (scene == scene.max()), psf, 0, binning=2).observed, None)[::-1]
+    shares = np.sort(observe(scene * (scene == scene.max()), psf, 0, binning=2).observed, None)[
+        ::-1
+    ]
     full = (case.observed == 1000).reshape(2, 16, 2, 16).sum((1, 3)).ravel()
     hidden = [4 * (1000 * shares[:count] / shares[count] - 1000).sum() for count in full]
     np.testing.assert_allclose((upper - flux) - (flux - lower), hidden, rtol=0.01, atol=1)
