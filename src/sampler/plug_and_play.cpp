@@ -41,7 +41,7 @@ class PlugAndPlay : public Kernel {
     z_step(sweep);
     if (!sweep.gives_draw)
       carry_over(sweep);
-    else if (!plan_.is_chain() && posterior_.prior.lower_bound.defined())
+    else if (fits_fluxes())
       fit_fluxes(sweep);
   }
 
@@ -60,6 +60,11 @@ class PlugAndPlay : public Kernel {
  private:
   bool averages() const { return plan_.annealing.averaged > 1; }
   bool has_dual() const { return plan_.annealing.hot.dual != 0; }
+  /// Under even noise rho ends near it everywhere, and the network knows faint fluxes better.
+  bool fits_fluxes() const {
+    return !plan_.is_chain() && posterior_.prior.lower_bound.defined() &&
+           (posterior_.likelihood->follows_level() || posterior_.deviation);
+  }
 
   Tensor rho_on(const Tile& tile, const Box& box, double cooled) const {
     Tensor last = final_rho_;
