@@ -365,6 +365,19 @@ def test_stars_and_sky_keep_the_photons_that_were_counted(options):
     assert abs(gained[is_sky].mean()) < 0.02
 
 
+def test_a_stars_interval_allows_for_its_own_photons():
+    scene = np.full((1, 160, 160), 2.0)
+    fluxes = np.geomspace(1e3, 5e4, 9)
+    scene[0, 48:128:32, 48:128:32] += fluxes.reshape(3, 3)
+    np.save("labels.npy", np.kron(np.arange(1, 10).reshape(3, 3), np.pad(np.ones((16, 16)), 8)))
+    result = observe(scene, gaussian(1.5), None).restore(
+        Path(), "--regions", "labels.npy", "--draws", 2
+    )
+    lower, upper = result["regions"][:, -2:].T
+    deviations = (upper - lower) / 2 / fluxes**0.5
+    assert deviations.min() > 1.55 and np.median(deviations) < 2.5, deviations
+
+
 def test_nonnegative_and_a_map_of_rho():
     image = 20 * photo(128)[0, :32] + np.random.default_rng(0).normal(-8, 1, (32, 128))
     assert restore(image, "--nonnegative", *QUICK)["lower"].min() >= 0

@@ -95,7 +95,7 @@ BrightSources find_bright_sources(const Comm& comm, const Survey& survey, const 
 }
 
 /// The highest of the bounds that apply, or none.
-Tensor least_level(const Problem& problem, bool has_bright_sources) {
+Tensor least_level(const Problem& problem) {
   const Options& options = problem.options;
   const Posterior& posterior = problem.posterior;
   std::vector<Tensor> bounds;
@@ -104,7 +104,7 @@ Tensor least_level(const Problem& problem, bool has_bright_sources) {
   if (options.gain && !posterior.likelihood->is_gaussian())
     bounds.push_back(at::full_like(posterior.noise, -options.sky.value_or(0)));
   // Rings round a star would have to be darker than the sky.
-  if (has_bright_sources)
+  if (problem.has_bright_sources)
     bounds.push_back(per_channel(problem.survey.low, posterior.noise.device()) -
                      posterior.noise * posterior.units.scale);
   return bounds.empty() ? Tensor() : at::stack(bounds).amax(0);
@@ -188,26 +188,27 @@ Problem::Problem(const Machine& machine, const Source& input, Options given,
   const bool deblurs = has_network && !plan.is_langevin() && posterior.optics->reach() != Size{};
   const BrightSources sources =
       deblurs ? find_bright_sources(machine.comm(), survey, noise) : BrightSources::none;
-  const bool bright = sources != BrightSources::none;
-  if (bright)
+  has_bright_sources = sources != BrightSources::none;
+  if (has_bright_sources)
     reporter.say(
         "The image has bright sources on a dark ground: nothing is restored far below that ground");
   // Only the built-in network fits such a range into half precision.
-  if (bright && chooses_precision && options.prior != "builtin" && !extensions.denoiser) {
+  if (has_bright_sources && chooses_precision && options.prior != "builtin" &&
+      !extensions.denoiser) {
     options.precision = "float32";
     model = load_network(machine, options, posterior.channels() == 3);
     posterior.prior.denoiser = model.denoiser;
   }
-  least = least_level(*this, bright);
+  least = least_level(*this);
   if (least.defined()) posterior.prior.lower_bound = posterior.units.to_standard(least);
 
   options.tile = geometry.longest_tile_side;
-  const bool implies_caution = bright && is_cautious_if_bright && !options.cautious;
+  const bool implies_caution = has_bright_sources && is_cautious_if_bright && !options.cautious;
   options.cautious |= implies_caution;
   complete_plan(plan, options, posterior, survey, sources, reporter);
   rho_follows_noise = has_network && model.denoiser->traits().takes_level_map &&
-                      !plan.is_langevin() && options.rho.empty() && noise.is_uneven && !bright &&
-                      posterior.likelihood->is_gaussian();
+                      !plan.is_langevin() && options.rho.empty() && noise.is_uneven &&
+                      !has_bright_sources && posterior.likelihood->is_gaussian();
   if (rho_follows_noise) posterior.rho = rho_following_noise(posterior, plan.rho);
   identity = identity_of(*this, data_checksum, extensions);
   if (implies_caution) identity.erase("cautious");

@@ -37,6 +37,7 @@ struct Problem {
   Tensor least;
   /// Whether the posterior's map of rho was made from its noise.
   bool rho_follows_noise = false;
+  bool has_bright_sources = false;
   /// The result's: where its pixels lie, and what else the input's header said.
   Json metadata;
   /// A checkpoint serves only a problem with the same identity.

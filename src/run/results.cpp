@@ -23,6 +23,15 @@ std::string to_csv(const Tensor& table) {
 
 Tensor rims_of(const Tensor& labels) { return box_max(labels, 1) != box_min(labels, 1); }
 
+/// The noise in each region's flux. All of it counts once a quarter is beyond the ground's, and
+/// none on bare ground.
+Tensor noise_of_sources(const Problem& problem, const Tensor& summed_variances) {
+  const Tensor of_ground = problem.regions.value().areas.outer(
+      problem.posterior.noise.to(at::kCPU, at::kDouble).flatten().square());
+  const Tensor beyond = (summed_variances - of_ground).relu_();
+  return at::minimum(summed_variances, 4 * beyond).sqrt_() * problem.posterior.optics->stride();
+}
+
 template <class Names>
 void write_table(HighFive::File& file, const std::string& name, const Tensor& table,
                  const Names& columns) {
@@ -101,11 +110,16 @@ Tensor Results::tabulate_regions(const Tensor& sums) const {
   const Tensor draws =
       at::tensor(sampling_.fluxes(), at::kDouble).view({-1, regions.count(), channels});
   const Tensor deviation = draws.std(0, /*unbiased=*/draws.size(0) > 1);
-  Tensor below = normal_quantile(problem_.options.level) * deviation;
+  const double quantile = normal_quantile(problem_.options.level);
+  Tensor below = quantile * deviation;
   Tensor above = below;
   if (calibration_) {
     const auto parts = sums.chunk(3, 1);
-    below = above = calibration_->regions(region_cues(deviation, parts[0], parts[1]));
+    below = calibration_->regions(region_cues(deviation, parts[0], parts[1]));
+    // The trial's squares are mostly ground, whose flux the prior knows better than a star's.
+    if (problem_.has_bright_sources)
+      below = at::maximum(below, quantile * noise_of_sources(problem_, parts[1]));
+    above = below;
     // A network takes a star that is far too bright for a fainter ring, and no trial shows that.
     if (problem_.posterior.saturation.defined())
       above = below + hidden_light(problem_.posterior, parts[2]);
