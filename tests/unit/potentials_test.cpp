@@ -80,8 +80,8 @@ TEST(TotalVariation, GivesTheSameFusedAndOnWholeTensors) {
     const Tensor z = random_image(4, box, 0).to(type);
     const Tether tether{random_image(4, box, 1).to(type), constant({0.5, 1, 0.5, 1})};
     return at::cat({potential->energy(z), potential->gradient(z), potential->prox(tether),
-                    potential->draw(z, tether, NoiseKey(0), box),
-                    potential->reflect(z, tether, NoiseKey(0), box)});
+                    potential->draw(z.clone(), tether, NoiseKey(0), box),
+                    potential->reflect(z.clone(), tether, NoiseKey(0), box)});
   };
   EXPECT_LT(largest_difference(results(at::kFloat), results(at::kDouble)), 1e-5);
 }
